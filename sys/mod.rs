@@ -10,6 +10,7 @@ pub(crate) mod arch;
 pub(crate) mod cgroup;
 pub(crate) mod clock;
 pub(crate) mod cpu;
+pub(crate) mod errno;
 pub(crate) mod hook;
 pub(crate) mod hotplug;
 pub(crate) mod link;

@@ -77,13 +77,12 @@ impl<'a> Module<'a> {
 /// Visits each part of a module's code that no [`Watcher`] has been told is leaving. `visit` must
 /// not sleep.
 pub(crate) fn for_each_section(mut visit: impl FnMut(Module<'_>, Section)) {
-    let this = this().as_ptr();
     let _rcu = kernel::sync::rcu::read_lock();
     // The list's head is not exported, but it is the only node that is in the kernel's own image.
     //
     // SAFETY: RCU protects the list, and we are on it for as long as this code can run.
     unsafe {
-        let ours = &raw mut (*this).list;
+        let ours = &raw mut (*this()).list;
         let mut node = (&raw const (*ours).next).read_volatile();
         while node != ours {
             if bindings::is_vmalloc_or_module_addr(node.cast()) != 0 {
@@ -102,9 +101,14 @@ pub(crate) fn for_each_section(mut visit: impl FnMut(Module<'_>, Section)) {
     }
 }
 
-/// Returns this module.
-pub(super) const fn this() -> &'static ThisModule {
-    kernel::module::this_module::<crate::LocalModule>()
+/// Returns this module, which is valid while its code can run.
+pub(super) const fn this() -> *mut bindings::module {
+    // The kernel crate's way to it differs between series, and leads through the crate's root.
+    #[allow(improper_ctypes)] // The bindings have empty structures.
+    unsafe extern "C" {
+        static mut __this_module: bindings::module;
+    }
+    &raw mut __this_module
 }
 
 /// Follows the code of modules. It may sleep.

@@ -92,6 +92,6 @@ pub(crate) enum Counter {}
 #[cfg(not(CONFIG_PERF_EVENTS))]
 impl Counter {
     pub(crate) fn new<T: Sampler>(_source: Source, _hz: u32, _cpu: CpuId) -> Result<Self> {
-        Err(EOPNOTSUPP)
+        Err(super::errno::not_supported())
     }
 }

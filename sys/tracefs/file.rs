@@ -123,7 +123,7 @@ pub(super) static UNOPENED: Operations = Operations(bindings::file_operations {
 });
 
 static OPENED: Operations = Operations(bindings::file_operations {
-    owner: module::this().as_ptr(),
+    owner: module::this(),
     read: Some(read),
     write: Some(write),
     llseek: Some(bindings::default_llseek),
@@ -153,7 +153,7 @@ fn new_state(node: &NodeBox, flags: u32) -> Result<Pin<KBox<Shared>>> {
 ///
 /// Only the VFS may call this, as one of [`UNOPENED`].
 unsafe extern "C" fn open(inode: *mut bindings::inode, file: *mut bindings::file) -> c_int {
-    let this = module::this().as_ptr();
+    let this = module::this();
     // SAFETY: `this` is valid while its code runs. A module that is still initialising could yet
     // fail and be freed, whatever references it has.
     let pinned = unsafe {

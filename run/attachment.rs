@@ -3,7 +3,8 @@
 //! Keeping the selected functions hooked, as modules come and go.
 
 use super::{
-    catalog::{Catalog, Object},
+    catalog::Catalog,
+    object::Object,
     refuse,
     selection::{Selection, Source},
 };

@@ -1,99 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A run's state on one CPU, and the per-CPU links through which hooks find it.
-//!
-//! A hook's fast path follows [`COUNTING`] or [`TIMING`], and asks nothing else. Whatever could
-//! change the answer clears them: a task switch, a move between control groups, a sample, the stop.
-//! The next call then takes the slow path, which decides afresh and sets them again.
+//! A run's state on one CPU.
 
 use super::{
-    buffers::Buffers,
-    frames::Frames,
-    options::Options,
-    pool::{Owner, Pool},
-    settings::{Mode, Roots},
-    tasks::TaskFilter,
+    buffers::Buffers, frames::Frames, links::close_fast_paths, pool::Owner, settings::Mode,
+    shared::Shared,
 };
 use crate::{
     profile::{
         label::TaskLabel,
         loss::Losses,
-        site::Site,
         words::{order_for_interrupts, Word},
     },
     sys::{
-        cpu::{self, CpuId, Interrupts, Pinned},
-        link::{CpuLink, Link},
-        task::{Namespace, Task},
+        cpu::{CpuId, Interrupts, Pinned},
+        link::Link,
+        task::Task,
         tracepoint::Departure,
-        unwind::Unwinder,
-        work::Worker,
     },
 };
-use core::sync::atomic::{AtomicBool, Ordering};
-use kernel::{prelude::*, sync::Arc};
-
-/// Set for as long as there is a run.
-// SAFETY: Each of the three links has its own index.
-pub(super) static CURRENT: CpuLink<Cpu, 0> = unsafe { CpuLink::new() };
-/// Set in `count` mode while every call on the CPU counts, and goes into these buffers.
-// SAFETY: As above.
-pub(super) static COUNTING: CpuLink<Buffers, 1> = unsafe { CpuLink::new() };
-/// Set in the timed modes while every call on the CPU counts, and is in these frames.
-// SAFETY: As above.
-pub(super) static TIMING: CpuLink<Frames, 2> = unsafe { CpuLink::new() };
-
-/// Sends this CPU's next call down the slow path.
-#[inline(always)]
-pub(super) fn close_fast_paths(pin: &Pinned) {
-    COUNTING.clear(pin);
-    TIMING.clear(pin);
-}
-
-/// Sends the next call on every CPU down the slow path, unless that is just opening the fast one.
-pub(super) fn close_all_fast_paths() {
-    for cpu in CpuId::possible() {
-        COUNTING.of(cpu).clear();
-        TIMING.of(cpu).clear();
-    }
-}
-
-/// Waits until no hook uses what it could reach before the links to it were changed.
-pub(super) fn wait_for_hooks() {
-    cpu::synchronize();
-    // A slow path that was under way may have opened its fast path to the old target.
-    close_all_fast_paths();
-    cpu::synchronize();
-}
-
-/// What all CPUs of a run share. Function hooks only read it.
-pub(super) struct Shared {
-    pub(super) options: Options,
-    /// Whether new calls and samples count.
-    pub(super) open: AtomicBool,
-    pub(super) tasks: TaskFilter,
-    pub(super) pool: Pin<KBox<Worker<Pool>>>,
-    /// There is one if the run samples.
-    pub(super) unwinder: Option<Unwinder>,
-    /// Where the process ids in the profile are valid.
-    pub(super) namespace: Namespace,
-    /// The function that announces a hard interrupt, and so runs in one that is not announced.
-    pub(super) interrupt_entry: Option<Site>,
-}
-
-impl Shared {
-    /// Returns the root of a task's paths.
-    #[inline(always)]
-    pub(super) fn label(&self, task: Task<'_>) -> TaskLabel {
-        TaskLabel {
-            name: task.name(),
-            pid: match self.options.roots {
-                Roots::Name => 0,
-                Roots::Process => task.process_id_in(&self.namespace),
-            },
-        }
-    }
-}
+use core::sync::atomic::Ordering;
+use kernel::sync::Arc;
 
 /// Only its own CPU writes this, except for `buffers`, and while the CPU is offline.
 #[repr(align(128))]

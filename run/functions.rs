@@ -2,7 +2,10 @@
 
 //! Numbers for the functions that a run has seen, which outlast their addresses.
 
-use super::catalog::{Catalog, Function, Object};
+use super::{
+    catalog::Catalog,
+    object::{Function, Object},
+};
 use crate::{
     profile::site::{Place, Site},
     sys::{arch, memory},

@@ -2,7 +2,7 @@
 
 //! The settings that are lists.
 
-use super::{catalog::Catalog, refuse, selection::Rule, settings::quoted};
+use super::{catalog::Catalog, refuse, rules::Rule, settings::quoted};
 use crate::sys::{
     cpu::CpuId,
     memory, parse, symbol, task,

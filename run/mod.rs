@@ -24,25 +24,33 @@ mod cpu;
 mod frames;
 mod functions;
 mod hooks;
+mod interval;
 mod layout;
+mod lifecycle;
+mod links;
 pub(crate) mod list;
 mod live;
+mod modules;
+mod object;
 mod options;
 mod places;
 mod pool;
-mod results;
+mod published;
 mod rows;
+mod rules;
 mod sampler;
 mod selection;
 mod session;
 pub(crate) mod settings;
+mod shared;
 mod snapshot;
 mod tasks;
 
-pub(crate) use results::{Run, Summary};
+pub(crate) use lifecycle::{Run, Summary};
 
 use crate::sys::{
-    module::{self, Module, Notifier, Section},
+    errno,
+    module::Notifier,
     tracefs::{Contents, Mount},
 };
 use catalog::Catalog;
@@ -126,7 +134,7 @@ impl State {
     }
 
     pub(crate) fn write_snapshot(&mut self, out: &mut Contents) -> Result {
-        let run = self.run.as_mut().ok_or(ENODATA)?;
+        let run = self.run.as_mut().ok_or_else(errno::no_data)?;
         snapshot::write(run, &self.catalog, out)
     }
 
@@ -141,38 +149,6 @@ fn check_unlocked(locked: bool, setting: &CStr) -> Result {
         return Err(refuse!(EBUSY, "{setting} cannot change during a run"));
     }
     Ok(())
-}
-
-impl module::Watcher for Profiler {
-    fn arrived(&self, module: Module<'_>, section: Section) {
-        let state = &mut *self.lock();
-        let added = state.catalog.add(module, section);
-        let profiled = added.and_then(|object| match &mut state.run {
-            Some(run) => run.add_object(object),
-            None => Ok(()),
-        });
-        if let Err(error) = profiled {
-            pr_warn!(
-                "cannot profile module {}: error {}\n",
-                module.name(),
-                error.to_errno()
-            );
-            let text = module.text(section);
-            let functions = module.hook_addresses().filter(|hook| text.contains(hook));
-            if let Some(run) = &mut state.run {
-                run.lose_functions(functions.count());
-            }
-        }
-    }
-
-    fn leaving(&self, module: Module<'_>, section: Section) {
-        let state = &mut *self.lock();
-        let text = module.text(section);
-        if let Some(run) = state.run.as_mut().filter(|_| !text.is_empty()) {
-            run.remove_code(&text, &state.catalog);
-        }
-        state.catalog.remove(&text);
-    }
 }
 
 /// The [`Profiler`], kept up to date with modules. Dropping it stops any run.

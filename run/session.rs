@@ -3,21 +3,10 @@
 //! What a run holds of the kernel while it goes on.
 
 use super::{
-    attachment::Hooked,
-    buffers::Store,
-    catalog::Catalog,
-    cpu::Shared,
-    functions::site_at,
-    hooks,
-    layout::Plan,
-    list::Key,
-    live::{Live, Published},
-    options::Options,
-    pool::Pool,
-    sampler::Sampler,
-    selection::Selection,
-    settings::Settings,
-    tasks::TaskFilter,
+    attachment::Hooked, buffers::Store, catalog::Catalog, functions::site_at, hooks,
+    interval::Lost, layout::Plan, list::Key, live::Live, options::Options, pool::Pool,
+    published::Published, sampler::Sampler, selection::Selection, settings::Settings,
+    shared::Shared, tasks::TaskFilter,
 };
 use crate::{
     profile::loss::Loss,
@@ -32,9 +21,6 @@ use kernel::{
     prelude::*,
     sync::{Arc, Mutex},
 };
-
-/// The counts of each [`Loss`], by its discriminant.
-pub(super) type Lost = [u64; Loss::ALL.len()];
 
 /// Fields drop in order: the profile ends before the kernel is patched back, and probes follow
 /// tasks for as long as hooks use their frames.

@@ -5,8 +5,8 @@
 use crate::{
     profile::{loss::Loss, site::Site},
     run::{
-        cpu::{COUNTING, CURRENT},
         functions::site_at,
+        links::{COUNTING, CURRENT},
     },
     sys::{cpu::PinGuard, hook::CallHook},
 };

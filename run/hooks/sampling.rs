@@ -12,8 +12,9 @@ use crate::{
     },
     run::{
         buffers::Buffers,
-        cpu::{Cpu, CURRENT},
+        cpu::Cpu,
         functions::{address_of, site_at},
+        links::CURRENT,
     },
     sys::{
         clock,

@@ -4,8 +4,9 @@
 
 use crate::{
     run::{
-        cpu::{self, Shared, CURRENT},
+        links::{self, CURRENT},
         settings::Mode,
+        shared::Shared,
     },
     sys::{
         cpu::Pinned,
@@ -40,7 +41,7 @@ impl Observer for Scheduling {
     fn switching(pin: &Pinned, departure: Departure, next: Task<'_>) {
         match CURRENT.get(pin) {
             Some(cpu) => cpu.switch(pin, departure, next),
-            None => cpu::close_fast_paths(pin),
+            None => links::close_fast_paths(pin),
         }
     }
 
@@ -66,6 +67,6 @@ impl Observer for Scheduling {
     }
 
     fn regrouped(_pin: &Pinned) {
-        cpu::close_all_fast_paths();
+        links::close_all_fast_paths();
     }
 }

@@ -15,9 +15,10 @@ use crate::{
     },
     run::{
         buffers::Buffers,
-        cpu::{Cpu, CURRENT, TIMING},
+        cpu::Cpu,
         frames::Frames,
         functions::site_at,
+        links::{CURRENT, TIMING},
     },
     sys::{
         clock::Clock,

@@ -4,47 +4,23 @@
 
 use super::{
     buffers::Store,
-    catalog::{Catalog, Object},
-    functions::{self, Functions},
+    catalog::Catalog,
+    functions::Functions,
     hooks,
+    interval::{Interval, Lost},
     options::Options,
     places::Places,
-    session::{Lost, Session},
+    session::Session,
     settings::{Mode, Settings},
 };
 use crate::{
-    profile::{
-        loss::Loss,
-        site::{Place, Site},
-    },
+    profile::loss::Loss,
     sys::{clock, perf::Source, tracefs::Mount},
 };
-use core::ops::Range;
 use kernel::{
     prelude::*,
     sync::{Arc, Mutex},
 };
-
-/// The length and the losses of an interval.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Interval {
-    pub(super) duration_ns: u64,
-    pub(super) lost: Lost,
-}
-
-impl Interval {
-    pub(crate) fn lost(&self, loss: Loss) -> u64 {
-        self.lost[loss as usize]
-    }
-
-    fn since(self, earlier: Self) -> Self {
-        Self {
-            duration_ns: self.duration_ns - earlier.duration_ns,
-            // fprobe's own count is racy, and can step back.
-            lost: Loss::ALL.map(|loss| self.lost(loss).saturating_sub(earlier.lost(loss))),
-        }
-    }
-}
 
 /// What `status` and a snapshot say about a run.
 #[derive(Default)]
@@ -65,11 +41,11 @@ pub(crate) struct Run {
     pub(super) store: Arc<Mutex<Store>>,
     pub(super) functions: Functions,
     pub(super) places: Places,
+    pub(super) reachable: usize,
+    pub(super) unhooked_functions: u64,
 
-    reachable: usize,
     sampler: Option<Source>,
     global_filter: &'static str,
-    unhooked_functions: u64,
     started_at_ns: u64,
     /// From the start to the last rotation, and to the stop.
     until_rotation: Interval,
@@ -215,64 +191,4 @@ impl Run {
             self.global_filter
         })
     }
-
-    /// Profiles new code, as far as the run selects it.
-    pub(super) fn add_object(&mut self, object: Arc<Object>) -> Result {
-        let Some(session) = &mut self.session else {
-            return Ok(());
-        };
-        if let Some(hooked) = &mut session.hooked {
-            self.functions.add(object.clone())?;
-            hooked.add(&object)?;
-            self.reachable = hooked.count();
-            session.make_room(&self.store);
-        }
-        Ok(())
-    }
-
-    pub(super) fn lose_functions(&mut self, count: usize) {
-        if self.is_running() && self.mode() != Mode::Sample {
-            self.unhooked_functions += count as u64;
-        }
-    }
-
-    /// Makes the data of the code in `text` independent of its addresses, which are about to be free.
-    pub(super) fn remove_code(&mut self, text: &Range<usize>, catalog: &Catalog) {
-        let Some(session) = &mut self.session else {
-            return;
-        };
-        if session
-            .hooked
-            .as_mut()
-            .is_some_and(|hooked| hooked.remove(text))
-        {
-            let retire = |site| within(text, site).then(|| retired(self.functions.id_of(site)));
-            let store = self.store.lock();
-            let records = store
-                .all()
-                .map(|buffers| buffers.retire_functions(retire))
-                .max();
-            session.retired += records.unwrap_or(0);
-        }
-        self.functions.unload(text);
-        self.name_samples(text, catalog);
-    }
-
-    fn name_samples(&mut self, text: &Range<usize>, catalog: &Catalog) {
-        for buffers in self.store.lock().all() {
-            buffers.retire_samples(|site| {
-                // Without memory for its name, a place is better nameless than misnamed.
-                within(text, site).then(|| retired(self.places.id_of(site, catalog).unwrap_or(0)))
-            });
-        }
-        self.places.forget_addresses(text);
-    }
-}
-
-fn within(text: &Range<usize>, site: Site) -> bool {
-    functions::address_of(site).is_some_and(|address| text.contains(&address))
-}
-
-fn retired(id: u32) -> Site {
-    Site::new(Place::Retired(id))
 }

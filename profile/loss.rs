@@ -25,11 +25,13 @@ pub enum Loss {
     Throttled,
     /// A function that could not be hooked.
     Functions,
+    /// A sample that was due on a CPU for which perf had no counter.
+    NoCounter,
 }
 
 impl Loss {
     /// Every kind of loss, in the order of their discriminants.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::TableFull,
         Self::ShadowStack,
         Self::Recursion,
@@ -39,6 +41,7 @@ impl Loss {
         Self::Samples,
         Self::Throttled,
         Self::Functions,
+        Self::NoCounter,
     ];
 
     /// The name of the counter in `status` and in a snapshot's info.
@@ -53,6 +56,7 @@ impl Loss {
             Self::Samples => "lost_samples",
             Self::Throttled => "lost_throttled",
             Self::Functions => "lost_functions",
+            Self::NoCounter => "lost_no_counter",
         }
     }
 }

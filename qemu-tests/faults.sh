@@ -114,19 +114,54 @@ load_plugin_without_memory() (
 	exec insmod "$FPROF_FIXTURES/fprof_plugin_a.ko" calls=1
 )
 
-module_that_cannot_be_hooked_is_announced() {
-	profile "$1" buffer_kb=64
+# Fails all that the module allocates for tasks that have make-it-fail set.
+fail_marked_tasks() {
 	change "$failslab/task-filter" Y N
 	change "$failslab/times" -1 1
 	change "$failslab/probability" 100 0
+}
+
+module_that_cannot_be_hooked_is_announced() {
+	profile "$1" buffer_kb=64
+	fail_marked_tasks
 	defer unload_plugin plugin_a
 	load_plugin_without_memory
 	expect_no_loss_but lost_functions
 	expect "${status[lost_functions]}" -gt 0
+	put "$profiler/rotate" 1
+	expect_status "lost_functions=${status[lost_functions]}"
 
 	unload_plugin plugin_a
 	load_plugin plugin_a calls=10
 	expect_hits fx_plugin_a=10
+}
+
+cpu_without_a_counter_is_announced() {
+	local comm marked
+
+	# That thread runs the callbacks of a CPU that comes online.
+	comm=$(grep -slx cpuhp/2 /proc/[0-9]*/comm || true)
+	marked=${comm%/*}/make-it-fail
+	set_online 2 0
+	start mode=sample sample_hz=100 buffer_kb=256
+	expect_status lost_no_counter=0
+	fail_marked_tasks
+	change "$marked" 1 0
+	set_online 2 1
+	put "$marked" 0
+
+	# The loss goes on in each interval, until the CPU has a counter.
+	put "$profiler/rotate" 1
+	pause 0.5
+	read_status
+	expect "${status[lost_no_counter]}" -ge 49
+	set_online 2 0
+	set_online 2 1
+	put "$profiler/rotate" 1
+	expect_match "$(fprof report -i "$profiler/snapshot")" 'for which perf had no counter'
+	pause 0.1
+	stop
+	expect_status lost_no_counter=0
 }
 
 if kernel_is debug; then
@@ -135,5 +170,6 @@ if kernel_is debug; then
 	test_case reading_survives_each_failure trace_stat/function0 snapshot
 	test_case rotation_survives_each_failure
 	test_case module_that_cannot_be_hooked_is_announced count time
+	test_case cpu_without_a_counter_is_announced
 fi
 run_cases

@@ -70,7 +70,7 @@ status_describes_the_run() {
 status_has_every_loss_counter() {
 	profile time
 	expect_status lost_{table_full,shadow_stack,recursion,no_frames,histogram}=0 \
-		lost_{paths,samples,throttled,functions}=0
+		lost_{paths,samples,throttled,functions,no_counter}=0
 }
 
 root_files_are_the_same_profiler() {

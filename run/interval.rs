@@ -22,8 +22,12 @@ impl Interval {
     pub(super) fn since(self, earlier: Self) -> Self {
         Self {
             duration_ns: self.duration_ns - earlier.duration_ns,
-            // fprobe's own count is racy, and can step back.
-            lost: Loss::ALL.map(|loss| self.lost(loss).saturating_sub(earlier.lost(loss))),
+            lost: Loss::ALL.map(|loss| match loss {
+                // A function that is not hooked is missing from every later interval too.
+                Loss::Functions => self.lost(loss),
+                // fprobe's own count is racy, and can step back.
+                _ => self.lost(loss).saturating_sub(earlier.lost(loss)),
+            }),
         }
     }
 }

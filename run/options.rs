@@ -9,6 +9,7 @@ use crate::{
 };
 
 const DEFAULT_SAMPLE_HZ: u32 = 997;
+const NS_PER_SECOND: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Options {
@@ -46,5 +47,11 @@ impl Options {
             roots: values.roots,
             sample_hz: values.sample_hz,
         }
+    }
+
+    /// Returns the time that one sample stands for.
+    #[inline(always)]
+    pub(super) fn sample_period_ns(&self) -> u64 {
+        NS_PER_SECOND / u64::from(self.sample_hz.max(1))
     }
 }

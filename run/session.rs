@@ -11,8 +11,8 @@ use super::{
 use crate::{
     profile::loss::Loss,
     sys::{
-        perf::Source, task::Namespace, tracefs::Mount, tracepoint::Probe, unwind::Unwinder,
-        work::Worker,
+        hook::Backend, perf::Source, task::Namespace, tracefs::Mount, tracepoint::Probe,
+        unwind::Unwinder, work::Worker,
     },
 };
 use core::sync::atomic::AtomicBool;
@@ -43,7 +43,7 @@ impl Session {
         catalog: &Catalog,
         tracefs: &Mount,
     ) -> Result<(Self, Arc<Mutex<Store>>)> {
-        let select = |backend: crate::sys::hook::Backend| {
+        let select = |backend: Backend| {
             let selection = Selection::new(settings, tracefs, backend.shares_filter)?;
             Hooked::select(backend, selection, catalog)
         };
@@ -95,7 +95,11 @@ impl Session {
     /// Returns the losses since the start.
     pub(super) fn lost(&self) -> Lost {
         self.published.note_overruns();
-        total_lost(self.live(), self.hooked.as_ref())
+        total_lost(self.live(), self.hooked.as_ref(), self.missed_samples())
+    }
+
+    fn missed_samples(&self) -> u64 {
+        self.sampler.as_ref().map_or(0, Sampler::missed)
     }
 
     /// Returns the bytes that the run holds beside its tables.
@@ -127,16 +131,17 @@ impl Session {
 
     /// Ends the run, and returns its losses.
     pub(super) fn stop(self) -> Lost {
-        let live = self.published.live.clone();
+        let (live, missed_samples) = (self.published.live.clone(), self.missed_samples());
         drop(self.sampler);
         drop(self.published);
         live.finish_open_calls();
-        total_lost(&live, self.hooked.as_ref())
+        total_lost(&live, self.hooked.as_ref(), missed_samples)
     }
 }
 
-fn total_lost(live: &Live, hooked: Option<&Hooked>) -> Lost {
+fn total_lost(live: &Live, hooked: Option<&Hooked>, missed_samples: u64) -> Lost {
     let mut lost = Loss::ALL.map(|loss| live.lost(loss));
     lost[Loss::ShadowStack as usize] += hooked.map_or(0, Hooked::missed);
+    lost[Loss::NoCounter as usize] = missed_samples;
     lost
 }

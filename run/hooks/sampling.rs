@@ -25,8 +25,6 @@ use crate::{
     },
 };
 
-const NS_PER_SECOND: u64 = 1_000_000_000;
-
 pub(in crate::run) struct Sampling;
 
 impl Sampler for Sampling {
@@ -35,7 +33,7 @@ impl Sampler for Sampling {
             return;
         };
         let admitted = cpu.admits(pin);
-        let period = NS_PER_SECOND / u64::from(cpu.shared.options.sample_hz.max(1));
+        let period = cpu.shared.options.sample_period_ns();
         cpu.unprofiled(pin, || {
             let now = clock::monotonic_ns();
             note_throttling(cpu, throttled, now, period);

@@ -135,6 +135,7 @@ fn meaning(loss: Loss) -> &'static str {
         Loss::Samples => "samples from their paths, now under [lost]; raise --buffer-kb",
         Loss::Throttled => "samples to perf's throttling; lower -F",
         Loss::Functions => "functions that could not be hooked; see the kernel log",
+        Loss::NoCounter => "samples of a CPU for which perf had no counter; see the kernel log",
     }
 }
 

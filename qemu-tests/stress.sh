@@ -124,6 +124,17 @@ stop_disturbing() {
 	wait_for "${disturbers[@]}"
 }
 
+# expect_leaf_hits HITS: picks out one row, since the guest crawls while all functions are hooked.
+expect_leaf_hits() {
+	local table sum=0
+
+	for table in "$profiler"/trace_stat/function*; do
+		slurp "$table"
+		[[ ! $text =~ \ fx_leaf\ +([0-9]+) ]] || sum=$((sum + BASH_REMATCH[1]))
+	done
+	expect "$sum" -eq "$1"
+}
+
 # run_once MODE FILTER stop|reload
 run_once() {
 	local calls=$((1 + RANDOM % 200)) buffer_kb=0
@@ -139,9 +150,8 @@ run_once() {
 	fixture spin 100
 	[[ $3 == reload ]] || stop
 
-	read_tables
 	[[ $1 != sample ]] || calls=0
-	expect "${hits[fx_leaf]:-0}" -eq "$calls"
+	expect_leaf_hits "$calls"
 	if [[ $3 == reload ]]; then
 		wait_until unload_profiler 2>/dev/null
 		load_profiler

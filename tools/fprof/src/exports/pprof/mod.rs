@@ -3,6 +3,7 @@
 //! pprof's gzipped protocol buffer, which Pyroscope and Parca take too.
 
 mod proto;
+mod stack;
 
 use super::names;
 use crate::model::{info, Info, Labels, Measurements, Outline, Profile, Shape, Symbols};
@@ -12,11 +13,14 @@ use flate2::{write::GzEncoder, Compression};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use prost::Message;
+use stack::{PlainStack, RunStack, Stack};
 use std::borrow::Cow;
-use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
 
 const BUFFER_BYTES: usize = 1 << 17;
+/// Readers take some gigabytes for this many frames in all, so any more are written in runs.
+const MOST_PLAIN_FRAMES: u64 = 200_000_000;
+const RUNS_NOTE: &str = "the paths are very deep, so runs of frames are stored as if inlined";
 const NANOSECONDS: &str = "nanoseconds";
 const COUNT: &str = "count";
 
@@ -30,6 +34,14 @@ impl<'a> Layer<'a> {
     fn new(tree: Cow<'a, Tree>, types: &[(&'a str, &'a str, Weight)]) -> Self {
         let types = types.to_vec();
         Self { tree, types }
+    }
+
+    /// Counts the frames of all its samples.
+    fn frames(&self) -> u64 {
+        let ends = self
+            .tree
+            .totals(|node| (node.calls > 0 || node.self_ns > 0).into());
+        ends.into_iter().sum()
     }
 }
 
@@ -82,16 +94,23 @@ pub fn write(
     sample.sample.label = labels(info, &mut strings);
 
     let mut head = head(info, &layers, weight, &mut strings);
-    head.comment = notes.iter().map(|note| strings.index(note)).collect();
+    let in_runs = layers.iter().map(Layer::frames).sum::<u64>() > MOST_PLAIN_FRAMES;
+    let notes = notes.iter().map(String::as_str);
+    let notes = notes.chain(in_runs.then_some(RUNS_NOTE));
+    head.comment = notes.map(|note| strings.index(note)).collect();
     describe_code(&mut head, &profile.symbols, &mut strings);
     head.string_table = strings.0.into_iter().collect();
 
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(out, Compression::fast()));
     out.write_all(&head.encode_to_vec())?;
+    let mut stack: Box<dyn Stack> = match in_runs {
+        true => Box::new(RunStack::new(&head.location)),
+        false => Box::new(PlainStack::default()),
+    };
     let mut first_type = 0;
     for layer in &layers {
         sample.sample.value = vec![0; head.sample_type.len()];
-        write_samples(&mut out, layer, first_type, &mut sample)?;
+        write_samples(&mut out, layer, first_type, &mut *stack, &mut sample)?;
         first_type += layer.types.len();
     }
     out.into_inner()?.finish().map(drop)
@@ -181,10 +200,10 @@ fn describe_code(head: &mut proto::Profile, symbols: &Symbols, strings: &mut Str
                 "" => 0,
                 file => files.insert_full(file).0 as u64 + 1,
             },
-            line: proto::Line {
+            line: vec![proto::Line {
                 function_id: id,
                 line: symbol.line.into(),
-            },
+            }],
         });
     }
     let mappings = (1..).zip(files).map(|(id, file)| proto::Mapping {
@@ -200,47 +219,23 @@ fn write_samples(
     out: &mut impl Write,
     layer: &Layer<'_>,
     first_type: usize,
+    stack: &mut dyn Stack,
     message: &mut proto::Samples,
 ) -> io::Result<()> {
-    let (mut stack, mut bytes) = (Stack::default(), Vec::new());
+    let mut bytes = Vec::new();
     for (depth, id) in Outline::new(&layer.tree, Weight::Time).walk() {
         let (node, sample) = (&layer.tree[id], &mut message.sample);
-        stack.visit(depth, node.symbol.index() + 1)?;
+        stack.visit(depth, node.symbol.index() as u64 + 1);
         for (value, (.., weight)) in sample.value[first_type..].iter_mut().zip(&layer.types) {
             *value = signed(weight.of(node));
         }
         if sample.value.iter().any(|value| *value != 0) {
             sample.location_id.clear();
-            let (front, back) = stack.bytes.as_slices();
-            sample.location_id.extend_from_slice(front);
-            sample.location_id.extend_from_slice(back);
             bytes.clear();
+            stack.locations(&mut sample.location_id, &mut bytes);
             message.encode(&mut bytes).map_err(io::Error::other)?;
             out.write_all(&bytes)?;
         }
     }
     Ok(())
-}
-
-/// The packed location ids of the path that a depth-first walk is at, leaf first.
-#[derive(Default)]
-struct Stack {
-    bytes: VecDeque<u8>,
-    lengths: Vec<usize>,
-}
-
-impl Stack {
-    fn visit(&mut self, depth: usize, location: usize) -> io::Result<()> {
-        self.lengths.truncate(depth);
-        let kept = self.lengths.last().copied().unwrap_or(0);
-        self.bytes.drain(..self.bytes.len() - kept);
-
-        let mut varint = [0; 10];
-        prost::encode_length_delimiter(location, &mut &mut varint[..]).map_err(io::Error::other)?;
-        for byte in varint[..prost::length_delimiter_len(location)].iter().rev() {
-            self.bytes.push_front(*byte);
-        }
-        self.lengths.push(self.bytes.len());
-        Ok(())
-    }
 }

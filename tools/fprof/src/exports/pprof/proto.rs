@@ -80,11 +80,12 @@ pub struct Location {
     pub id: u64,
     #[prost(uint64, tag = "2")]
     pub mapping_id: u64,
-    #[prost(message, required, tag = "4")]
-    pub line: Line,
+    /// Innermost first.
+    #[prost(message, repeated, tag = "4")]
+    pub line: Vec<Line>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Copy, Message)]
 pub struct Line {
     #[prost(uint64, tag = "1")]
     pub function_id: u64,

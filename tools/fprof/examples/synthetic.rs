@@ -5,11 +5,13 @@
 use anyhow::{bail, Result};
 use fprof::model::{info, Mode, NodeId, Profile, Stats, Symbol, SymbolId, SymbolKind};
 use fprof::output::Output;
-use fprof_profile::text;
+use fprof_profile::{histogram::bucket_of, text};
 use std::io::Write;
 
-const USAGE: &str = "usage: synthetic flat|text FUNCTIONS CPUS | tree NODES DEPTH";
+const USAGE: &str = "usage: synthetic flat|text|calls|samples FUNCTIONS CPUS | tree NODES DEPTH";
 const TREE_FUNCTIONS: u64 = 20_000;
+const FUNCTIONS_PER_PROCESS: u64 = 25;
+const SAMPLE_HZ: u64 = 1000;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -20,6 +22,8 @@ fn main() -> Result<()> {
     Output::write_with(None, |out| match kind.as_str() {
         "flat" => Ok(flat(first, second).save(out)?),
         "text" => tables(&flat(first, second), out),
+        "calls" => Ok(calls(first, second).save(out)?),
+        "samples" => Ok(samples(first, second).save(out)?),
         "tree" => Ok(tree(first, second).save(out)?),
         _ => bail!(USAGE),
     })
@@ -43,6 +47,19 @@ fn with_functions(mode: Mode, count: u64) -> (Profile, Vec<SymbolId>) {
     (profile, ids)
 }
 
+fn stats(random: u64) -> Stats {
+    let (hits, ns) = (2 + random % 1000, 50 + random % 9973);
+    Stats {
+        hits,
+        finished: hits,
+        total: hits * ns,
+        self_time: hits * ns / 2,
+        min: ns / 2,
+        max: ns * 2,
+        squares: u128::from(hits * ns * ns * 5 / 4),
+    }
+}
+
 /// Every function on every CPU, in another order on each, as in the module's hash tables.
 fn flat(functions: u64, cpus: u64) -> Profile {
     let (mut profile, ids) = with_functions(Mode::Time, functions);
@@ -50,16 +67,7 @@ fn flat(functions: u64, cpus: u64) -> Profile {
         let mut order: Vec<_> = (cpu * functions..).map(scramble).zip(&ids).collect();
         order.sort_unstable();
         for (random, id) in order {
-            let (hits, ns) = (2 + random % 1000, 50 + random % 9973);
-            profile.cpu_mut(cpu as u32).record_mut(*id).stats = Stats {
-                hits,
-                finished: hits,
-                total: hits * ns,
-                self_time: hits * ns / 2,
-                min: ns / 2,
-                max: ns * 2,
-                squares: u128::from(hits * ns * ns * 5 / 4),
-            };
+            profile.cpu_mut(cpu as u32).record_mut(*id).stats = stats(random);
         }
     }
     profile
@@ -96,4 +104,87 @@ fn tree(nodes: u64, depth: u64) -> Profile {
         path.push(id);
     }
     profile
+}
+
+/// One CPU's paths on a server, each as a process and its functions. Other CPUs share many.
+fn server_paths(functions: u64, cpu: u64) -> impl Iterator<Item = (Symbol, Vec<u64>)> {
+    let draws = (cpu * functions..).take(functions as usize / 40);
+    draws.map(scramble).map(move |random| {
+        let path = scramble(random % (1 + scramble(random) % (2 * functions)));
+        let pid = 1 + (path % functions.div_ceil(FUNCTIONS_PER_PROCESS)) as u32;
+        let task = Symbol::new(SymbolKind::Task, format!("worker{}", pid % 100));
+        let frames = (0..8 + scramble(path) % 33).scan(u64::from(pid % 100), |function, depth| {
+            // Each function has four callees.
+            *function = scramble(*function * 4 + scramble(path + depth) % 4) % functions;
+            Some(*function)
+        });
+        (Symbol { pid, ..task }, frames.collect())
+    })
+}
+
+/// A server in `graph` mode, with histograms and a root per process.
+fn calls(functions: u64, cpus: u64) -> Profile {
+    let (mut profile, ids) = with_functions(Mode::Graph, functions);
+    for cpu in 0..cpus {
+        for (task, frames) in server_paths(functions, cpu) {
+            let task = profile.symbols.intern(task);
+            let measurements = profile.cpu_mut(cpu as u32);
+            let mut node = measurements.calls.child(None, task);
+            for id in frames.into_iter().map(|function| ids[function as usize]) {
+                node = measurements.calls.child(Some(node), id);
+                let stats = stats(scramble(node.index() as u64 * cpus + cpu));
+                measurements.calls.count(node, stats.hits, stats.self_time);
+                let record = measurements.record_mut(id);
+                record.stats.merge(&stats);
+                record.histogram.add(bucket_of(stats.min), 1);
+                record.histogram.add(bucket_of(stats.max), 1);
+                let usual = bucket_of(stats.average());
+                record.histogram.add(usual, stats.hits - 2);
+            }
+        }
+    }
+    profile
+}
+
+/// The same server in `sample` mode. Half of each chain is C++, with source lines and inlining.
+fn samples(functions: u64, cpus: u64) -> Profile {
+    let (mut profile, _) = with_functions(Mode::Sample, 0);
+    profile.info.set(info::SAMPLE_HZ, SAMPLE_HZ);
+    for cpu in 0..cpus {
+        for (task, frames) in server_paths(functions, cpu) {
+            let is_user = (0..).map(|depth| depth < frames.len() / 2);
+            let code = frames.iter().zip(is_user).map(|(f, user)| frame(*f, user));
+            let path = [task].into_iter().chain(code);
+            let path: Vec<_> = path.map(|frame| profile.symbols.intern(frame)).collect();
+            let tree = &mut profile.cpu_mut(cpu as u32).samples;
+            let descend = |parent, symbol| Some(tree.child(parent, symbol));
+            if let Some(end) = path.into_iter().fold(None, descend) {
+                let count = 1 + scramble(end.index() as u64) % 20;
+                tree.count(end, count, count * 1_000_000_000 / SAMPLE_HZ);
+            }
+        }
+    }
+    profile
+}
+
+fn frame(function: u64, is_user: bool) -> Symbol {
+    let offset = 1 + scramble(function) % 500;
+    if !is_user {
+        let name = format!("kernel_function_{function}");
+        return Symbol {
+            offset,
+            ..Symbol::new(SymbolKind::KernelCode, name)
+        };
+    }
+    let kind = match function % 5 {
+        0 => SymbolKind::Inlined,
+        _ => SymbolKind::UserCode,
+    };
+    Symbol {
+        module: format!("/usr/lib/libpart{}.so", function % 200),
+        file: format!("/src/server/file{}.cc", function % 3000),
+        line: offset as u32,
+        offset: function * 512 + offset,
+        ..Symbol::new(kind, format!("_ZN6server7Handler10step{function:06}EPKcm"))
+    }
 }

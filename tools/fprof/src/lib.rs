@@ -2,12 +2,14 @@
 
 //! Records, shows, compares and exports profiles of the Linux kernel.
 //!
-//! Imports point one way: [`commands`] -> {[`sources`], [`views`], [`exports`]} -> [`model`].
+//! Imports point one way: `commands` -> {`sources`, `views`, `exports`} -> `model`. Any of them may
+//! use `output`, `text` and `units`.
 
 pub mod commands;
 pub mod exports;
 pub mod model;
 pub mod output;
-pub mod sources;
-pub mod text;
+mod sources;
+mod text;
+mod units;
 pub mod views;

@@ -9,6 +9,22 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+/// What flame graph tools take as the mark of a kernel frame.
+pub const KERNEL_MARK: &str = "_[k]";
+
+/// Nearly all text is like this, and needs no look at its characters.
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
+/// Returns the terminal columns that printable `text` takes.
+pub fn width(text: &str) -> usize {
+    match text.is_ascii() {
+        true => text.len(),
+        false => text.width(),
+    }
+}
+
 /// Whether `c` could move the cursor, reorder a line, end it, or make XML invalid.
 fn is_active(c: char) -> bool {
     c.is_control()
@@ -20,7 +36,7 @@ fn is_active(c: char) -> bool {
 }
 
 fn replace_active(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+    if is_plain(text) || !text.contains(is_active) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len());
@@ -119,10 +135,10 @@ pub fn fill(
 
 /// Joins the words of a command so that a shell would split them the same way.
 pub fn shell_words<'a>(words: impl IntoIterator<Item = Cow<'a, str>>) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
+    let is_safe = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
     let mut line = String::new();
     for word in words {
-        let _ = match !word.is_empty() && word.chars().all(is_plain) {
+        let _ = match !word.is_empty() && word.chars().all(is_safe) {
             true => write!(line, "{word} "),
             false => write!(line, "'{}' ", word.replace('\'', r"'\''")),
         };

@@ -3,14 +3,12 @@
 //! `fprof diff`.
 
 use super::is_broken_pipe;
-use super::options::{Destination, Frames};
-use super::report::Format;
-use crate::exports::{diff as plain, diff_flame, rows};
+use super::options::{Frames, Listing};
+use crate::exports::{diff as plain, diff_flame};
 use crate::model::diff::{self, Comparison, Ignored, Metric, Normalization, Overlay, Pair};
-use crate::model::{info, Cpus};
+use crate::model::Cpus;
 use crate::output::{note, Output};
 use crate::sources::file;
-use crate::views::caveats;
 use crate::views::diff::{self as view, View};
 use anyhow::{ensure, Result};
 use std::path::{Path, PathBuf};
@@ -47,7 +45,7 @@ pub struct Diff {
     fail_above: Option<f64>,
 
     /// What to sort and to fail by [default: total; self for samples; hits for counts and paths]
-    #[arg(short = 's', long, visible_alias = "sort", value_enum)]
+    #[arg(short = 's', long, visible_alias = "sort", ignore_case = true)]
     metric: Option<Metric>,
 
     /// Scale AFTER to the same duration or total as BEFORE
@@ -73,12 +71,8 @@ pub struct Diff {
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 
-    /// How to write the rows
-    #[arg(long, value_enum, default_value = "table")]
-    format: Format,
-
     #[command(flatten)]
-    destination: Destination,
+    listing: Listing,
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
@@ -107,8 +101,8 @@ impl Diff {
         let drawn_there = self.flame.as_deref() == Some(Path::new("-"));
         if let Some(mut shown) = paths.or(functions) {
             shown.keep_first(self.top.unwrap_or(usize::MAX));
-            if !drawn_there || self.destination.output.is_some() {
-                written = self.destination.write(|out| self.write(out, &diff, &shown));
+            if !drawn_there || self.listing.destination.output.is_some() {
+                written = self.write(&diff, &shown);
             }
         }
         match verdict.filter(|lines| !lines.is_empty()) {
@@ -169,9 +163,8 @@ impl Diff {
 
     fn draw(&self, overlay: &Overlay<'_>, file: &Path) -> Result<()> {
         let title = format!("{} to {}", self.before.display(), self.after.display());
-        let unit = overlay.paths.info.get(info::UNIT).unwrap_or("ns");
         let mut out = Output::create(Some(file))?;
-        let left_out = diff_flame::write(&mut out, overlay, &title, unit)?;
+        let left_out = diff_flame::write(&mut out, overlay, &title)?;
         out.finish()?;
         if left_out > 0 {
             note(format_args!(
@@ -181,25 +174,16 @@ impl Diff {
         Ok(())
     }
 
-    fn write(&self, out: &mut Output, diff: &diff::Diff, shown: &Comparison) -> Result<()> {
+    fn write(&self, diff: &diff::Diff, shown: &Comparison) -> Result<()> {
         let mut caveats = view::caveats(diff);
         caveats.extend(
             (shown.left_out > 0)
                 .then(|| format!("--top and --min-percent leave out {} rows", shown.left_out)),
         );
-        if self.format == Format::Table {
-            let screen = out.screen();
-            caveats::write(&mut *out, &caveats, screen)?;
-            return Ok(View::new(diff, shown, self.paths).write(out, screen)?);
-        }
-        caveats.iter().for_each(note);
-        let names = plain::names(self.paths);
-        let names: Vec<_> = names.iter().map(String::as_str).collect();
-        let cells = plain::rows(shown, &diff.symbols, self.paths);
-        Ok(match self.format {
-            Format::Csv => rows::write_csv(out, &names, cells),
-            _ => rows::write_json(out, &names, cells),
-        }?)
+        let rows = plain::rows(shown, &diff.symbols, self.paths);
+        self.listing.write(&caveats, rows, |out, screen| {
+            View::new(diff, shown, self.paths).write(out, screen)
+        })
     }
 }
 

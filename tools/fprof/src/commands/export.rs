@@ -2,12 +2,11 @@
 
 //! `fprof export`.
 
-use super::options::{Destination, PathInput};
+use super::options::{Destination, Files, PathInput};
 use crate::exports::{dot, firefox, folded, pprof, speedscope, sqlite};
-use crate::model::{info, CallGraph, Cpus, Grouping, Groups, Labels, Paths, Profile};
+use crate::model::{CallGraph, Cpus, Grouping, Groups, Labels, Paths, Profile};
 use crate::model::{Shape, Summary, Weight};
 use crate::output::{note, Output};
-use crate::text::shorten;
 use crate::views::caveats;
 use anyhow::{ensure, Result};
 
@@ -38,6 +37,9 @@ pub struct Export {
     #[command(flatten)]
     paths: PathInput,
 
+    #[command(flatten)]
+    files: Files,
+
     /// The format to write
     #[arg(long, value_enum)]
     format: Format,
@@ -59,16 +61,15 @@ pub struct Export {
 }
 
 impl Export {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.paths.input.add(&self.files);
         ensure!(
             self.top.is_none() || self.format == Format::Dot,
             "--top is only for --format dot; the other formats keep every path"
         );
         let profile = self.paths.input.read(Cpus::Merged)?;
         let weight = self.choose_weight(&profile)?;
-        let origin = caveats::origin(&profile.info);
-        let title = profile.info.get(info::COMMAND).unwrap_or(&origin);
-        let title = shorten(title, LONGEST_TITLE).into_owned();
+        let title = caveats::title(&profile.info, LONGEST_TITLE);
         caveats::losses(&profile.info).iter().for_each(note);
 
         let mut output = match self.format {

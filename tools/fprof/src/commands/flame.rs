@@ -2,11 +2,10 @@
 
 //! `fprof flame`.
 
-use super::options::{percentage, PathInput};
+use super::options::{percentage, Files, PathInput};
 use crate::exports::flame::{self, Picture, LEGEND};
-use crate::model::{info, Cpus, Weight};
+use crate::model::{Cpus, Weight};
 use crate::output::{note, Output};
-use crate::text::shorten;
 use crate::views::caveats;
 use anyhow::Result;
 use std::io::{self, IsTerminal};
@@ -23,6 +22,9 @@ const LONGEST_TITLE: usize = 80;
 pub struct Flame {
     #[command(flatten)]
     paths: PathInput,
+
+    #[command(flatten)]
+    files: Files,
 
     /// What a frame's width stands for
     #[arg(long, value_enum, default_value_t)]
@@ -42,15 +44,12 @@ pub struct Flame {
 }
 
 impl Flame {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.paths.input.add(&self.files);
         let profile = self.paths.input.read(Cpus::Merged)?;
         let caveats = caveats::all(&profile.info, &profile.symbols, &profile.merged());
         let paths = self.paths.select(profile)?;
-        let origin = caveats::origin(&paths.info);
-        let usual = shorten(
-            paths.info.get(info::COMMAND).unwrap_or(&origin),
-            LONGEST_TITLE,
-        );
+        let usual = caveats::title(&paths.info, LONGEST_TITLE);
         let title = self.title.as_deref().unwrap_or(&usual);
         let subtitle = match caveats::losses(&paths.info).is_empty() {
             true => LEGEND.into(),
@@ -62,6 +61,7 @@ impl Flame {
             .then_some(Path::new(DEFAULT_FILE));
         let file = self.output.as_deref().or(on_terminal);
         let mut out = Output::create(file)?;
+        let file = file.filter(|_| out.is_file());
         let picture = Picture {
             weight: self.weight,
             min_percent: self.min_percent.unwrap_or(0.0),

@@ -5,9 +5,9 @@
 use super::options::{percentage, Destination, PathInput};
 use crate::model::{find_functions, percent_of, Amounts, Branch, Cpus, Direction, Explorer, Step};
 use crate::output::Output;
+use crate::units::Percent;
 use crate::views::caveats;
 use crate::views::graph::{Base, Lines};
-use crate::views::units::Percent;
 use anyhow::Result;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;

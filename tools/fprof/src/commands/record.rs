@@ -4,11 +4,10 @@
 
 mod every;
 
-use super::options::{seconds, RunOptions, DEFAULT_PROFILE};
+use super::options::{announce_saved, seconds, RunOptions, DEFAULT_PROFILE};
 use crate::model::{Key, Profile};
 use crate::output::{note, Output};
 use crate::sources::live::{Event, Plan, Recording};
-use crate::views::caveats;
 use anyhow::{ensure, Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::ffi::OsString;
@@ -137,9 +136,7 @@ impl Destination {
             let rescued = rescue(profile).with_context(|| format!("{error:#}"))?;
             anyhow::bail!("{error:#}; the profile is in {} instead", rescued.display());
         }
-        let description = caveats::contents(profile);
-        note(format_args!("saved {description} to {}", path.display()));
-        caveats::losses(&profile.info).iter().for_each(note);
+        announce_saved(profile, Some(&path));
         Ok(())
     }
 

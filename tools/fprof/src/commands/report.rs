@@ -2,27 +2,16 @@
 
 //! `fprof report`.
 
-use super::options::{Destination, Input};
-use crate::exports::{report as plain, rows};
+use super::options::{Files, Input, Listing};
+use crate::exports::report as plain;
 use crate::model::{self, info, Cpus, Field, Grouping, Groups, Labels, Shape, Summary};
-use crate::output::{note, Output};
+use crate::output::note;
 use crate::views::{caveats, report as view};
 use anyhow::Result;
 use clap::ValueEnum;
-use std::path::PathBuf;
 
 const GUESSED_CPUS: &str = "CPUs are numbered in the order of the tables, in which a shell puts \
     function10 before function2; give the files or their folder to be sure";
-
-#[derive(Clone, Copy, Eq, PartialEq, ValueEnum)]
-pub(super) enum Format {
-    /// Aligned columns in readable units
-    Table,
-    /// Comma-separated values, in nanoseconds
-    Csv,
-    /// An array with an object per row, in nanoseconds
-    Json,
-}
 
 /// Show hits and times per function, with the CPUs merged
 ///
@@ -56,21 +45,16 @@ pub struct Report {
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 
-    /// How to write the rows
-    #[arg(long, value_enum, default_value = "table")]
-    format: Format,
+    #[command(flatten)]
+    listing: Listing,
 
     #[command(flatten)]
-    destination: Destination,
-
-    /// More input, as with -i
-    #[arg(value_name = "FILE")]
-    files: Vec<PathBuf>,
+    files: Files,
 }
 
 impl Report {
     pub fn run(mut self) -> Result<()> {
-        self.input.add(std::mem::take(&mut self.files));
+        self.input.add(&self.files);
         let profile = self.input.read(if self.per_cpu {
             Cpus::Apart
         } else {
@@ -94,9 +78,7 @@ impl Report {
         let summaries = profile.cpus.iter().map(|(cpu, measurements)| {
             let mut summary = Summary::new(measurements, &groups);
             summary.sort(&self.sort_keys(), shape, symbols, &labels);
-            let top = self.top.unwrap_or(usize::MAX);
-            left_out += summary.rows.len().saturating_sub(top);
-            summary.rows.truncate(top);
+            left_out += summary.keep_first(self.top.unwrap_or(usize::MAX));
             (*cpu, summary)
         });
         let report = model::Report {
@@ -109,8 +91,7 @@ impl Report {
             per_cpu: self.per_cpu,
         };
         caveats.extend((left_out > 0).then(|| format!("--top leaves out {left_out} rows")));
-        self.destination
-            .write(|out| self.write(out, &report, &caveats))
+        self.write(&report, &caveats)
     }
 
     /// A module's row has no function to go by.
@@ -126,32 +107,20 @@ impl Report {
         self.sort.iter().map(key).collect()
     }
 
-    fn write(
-        &self,
-        out: &mut Output,
-        report: &model::Report<'_>,
-        caveats: &[String],
-    ) -> Result<()> {
-        if self.format != Format::Table {
-            caveats.iter().for_each(note);
-            let (names, cells) = plain::rows(report);
-            return Ok(match self.format {
-                Format::Csv => rows::write_csv(out, &names, cells),
-                _ => rows::write_json(out, &names, cells),
-            }?);
-        }
-        let screen = out.screen();
+    fn write(&self, report: &model::Report<'_>, caveats: &[String]) -> Result<()> {
         let style = view::Style {
             interval: None,
             sorted_by: self.sort.first().copied(),
         };
-        caveats::write(&mut *out, caveats, screen)?;
-        let table = view::table(report, style);
-        let dropped = table.write(&mut *out, screen)?;
-        if !dropped.is_empty() {
-            let hint = format!("no room for {}; use a pipe", dropped.join(", "));
-            caveats::write(out, &[hint], screen)?;
-        }
-        Ok(())
+        self.listing
+            .write(caveats, plain::rows(report), |out, screen| {
+                let table = view::table(report, style);
+                let dropped = table.write(&mut *out, screen)?;
+                if dropped.is_empty() {
+                    return Ok(());
+                }
+                let hint = format!("no room for {}; use a pipe", dropped.join(", "));
+                caveats::write(out, &[hint], screen)
+            })
     }
 }

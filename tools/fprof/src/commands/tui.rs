@@ -2,7 +2,7 @@
 
 //! `fprof tui`.
 
-use super::options::PathInput;
+use super::options::{Files, PathInput};
 use crate::model::Cpus;
 use crate::sources::live::Signals;
 use crate::views::browser::{Browser, Data, Flow, Terminal};
@@ -16,10 +16,14 @@ use std::time::Duration;
 pub struct Tui {
     #[command(flatten)]
     paths: PathInput,
+
+    #[command(flatten)]
+    files: Files,
 }
 
 impl Tui {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.paths.input.add(&self.files);
         Terminal::require("use `fprof report` or `fprof graph` instead")?;
         let profile = self.paths.input.read(Cpus::Merged)?;
         let mut browser = Browser::saved(Data::new(profile, |profile| self.paths.select(profile))?);

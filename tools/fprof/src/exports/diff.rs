@@ -8,8 +8,8 @@ use crate::model::Symbols;
 
 const PARTS: [&str; 5] = ["before", "after", "diff", "ratio", "within_noise"];
 
-/// Returns the names of the columns. They are the same in every mode.
-pub fn names(of_paths: bool) -> Vec<String> {
+/// The columns are the same in every mode.
+fn names(of_paths: bool) -> Vec<String> {
     let leading: &[&str] = match of_paths {
         true => &["path", "status", "percent_before", "percent_after"],
         false => &["function", "module", "status"],
@@ -20,12 +20,12 @@ pub fn names(of_paths: bool) -> Vec<String> {
     leading.chain(numbers).collect()
 }
 
-/// Returns the rows that go with [`names`].
+/// Returns the names of the columns, and the rows.
 pub fn rows<'a>(
     comparison: &'a Comparison,
     symbols: &'a Symbols,
     of_paths: bool,
-) -> impl Iterator<Item = Vec<Cell<'a>>> {
+) -> (Vec<String>, impl Iterator<Item = Vec<Cell<'a>>>) {
     let row = move |entry: &Entry, presence| {
         let status = Cell::Text(["both", "gone", "new"][presence as usize].into());
         let mut cells = if of_paths {
@@ -42,10 +42,11 @@ pub fn rows<'a>(
         cells.extend(changes.into_iter().flat_map(numbers));
         cells
     };
-    Presence::ALL.into_iter().flat_map(move |presence| {
+    let rows = Presence::ALL.into_iter().flat_map(move |presence| {
         let entries = comparison.section(presence);
         entries.map(move |entry| row(entry, presence))
-    })
+    });
+    (names(of_paths), rows)
 }
 
 fn numbers<'a>(change: Change) -> [Cell<'a>; PARTS.len()] {

@@ -16,7 +16,7 @@ const LARGEST_TOTAL: u64 = i64::MAX as u64 / 256;
 /// Draws the later profile, and returns how many paths had to be drawn as part of their callers.
 ///
 /// A path that is gone has no width, so its time counts as a saving of its nearest drawn caller.
-pub fn write(out: impl Write, overlay: &Overlay<'_>, title: &str, unit: &str) -> Result<usize> {
+pub fn write(out: impl Write, overlay: &Overlay<'_>, title: &str) -> Result<usize> {
     let (tree, frames) = (&overlay.paths.tree, frames(&overlay.paths));
     let outline = Outline::new(tree, Weight::Time);
     ensure!(
@@ -37,7 +37,7 @@ pub fn write(out: impl Write, overlay: &Overlay<'_>, title: &str, unit: &str) ->
         let after = selection.own(&outline, id, |id| overlay.total_ns(id).after);
         format!("{before} {after}")
     });
-    let mut options = options(title, LEGEND, unit);
+    let mut options = options(title, LEGEND, overlay.paths.info.unit());
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)?;
     Ok(selection.left_out)
 }

@@ -3,9 +3,9 @@
 //! A call graph for Graphviz.
 
 use super::names;
-use crate::model::{CallGraph, Flow, Paths, Symbol, Weight};
+use crate::model::{CallGraph, Category, Flow, Paths, Symbol, Weight};
 use crate::text::{printable, shorten};
-use crate::views::units::{Grouped, Percent, Time};
+use crate::units::{Grouped, Percent, Time};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
@@ -89,11 +89,11 @@ impl Style {
             let share = Percent::of(weight, self.whole);
             write!(out, r"\n{title} {} ({share})", Amount(weight, self))?;
         }
-        let hue = match symbol {
-            _ if symbol.is_kernel() => 0.07,
-            _ if symbol.is_code() => 0.30,
-            _ if symbol.is_off_cpu() => 0.60,
-            _ => 0.0,
+        let hue = match symbol.category() {
+            Category::Kernel => 0.07,
+            Category::User => 0.30,
+            Category::OffCpu => 0.60,
+            Category::Other => 0.0,
         };
         let saturation = match hue {
             0.0 => 0.0,

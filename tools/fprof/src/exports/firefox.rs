@@ -3,7 +3,7 @@
 //! The Firefox Profiler's processed format: one thread, with a weighted sample per path.
 
 use super::names;
-use crate::model::{info, Outline, Paths, Weight};
+use crate::model::{info, Category, Outline, Paths, Weight};
 use crate::text::printable;
 use fxprof_processed_profile::{
     CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameHandle, FrameInfo, Profile,
@@ -73,11 +73,11 @@ fn add_frames(profile: &mut Profile, thread: ThreadHandle, paths: &Paths) -> Vec
     let off_cpu = profile.add_category("Off CPU", CategoryColor::Blue);
     let names = names::distinct(&paths.symbols, &paths.labels);
     let frames = paths.symbols.iter().zip(names).map(|((_, symbol), name)| {
-        let category = match symbol {
-            _ if symbol.is_kernel() => kernel,
-            _ if symbol.is_code() => user,
-            _ if symbol.is_off_cpu() => off_cpu,
-            _ => CategoryHandle::OTHER,
+        let category = match symbol.category() {
+            Category::Kernel => kernel,
+            Category::User => user,
+            Category::OffCpu => off_cpu,
+            Category::Other => CategoryHandle::OTHER,
         };
         let frame = FrameInfo {
             frame: Frame::Label(profile.intern_string(&name)),

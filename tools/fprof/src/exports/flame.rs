@@ -2,9 +2,9 @@
 
 //! Interactive flame graphs in SVG.
 
-use super::folded::{Stack, KERNEL_MARK};
-use crate::model::{percent_of, NodeId, Outline, Paths, Symbol, Tree, Weight};
-use crate::text::{folded_frame, printable};
+use super::folded::Stack;
+use crate::model::{percent_of, Category, NodeId, Outline, Paths, Symbol, Tree, Weight};
+use crate::text::{folded_frame, printable, KERNEL_MARK};
 use anyhow::{ensure, Result};
 use inferno::flamegraph::color::{Color, PaletteMap};
 use inferno::flamegraph::{self, Options, TextTruncateDirection};
@@ -21,50 +21,31 @@ const MOST_PATH_BYTES: usize = 24 << 20;
 /// What the colours mean.
 pub const LEGEND: &str = "orange: kernel, green: user, blue: off the CPU, grey: tasks and markers";
 
-#[derive(Clone, Copy)]
-enum Shade {
-    Kernel,
-    User,
-    OffCpu,
-    Other,
+/// A suffix that inferno does not show. It keeps namesakes of different kinds apart.
+fn mark(symbol: &Symbol) -> &'static str {
+    match symbol.category() {
+        Category::Kernel => KERNEL_MARK,
+        Category::User => "_[j]",
+        Category::OffCpu => "_[w]",
+        Category::Other => "_[i]",
+    }
 }
 
-impl Shade {
-    fn of(symbol: &Symbol) -> Self {
-        match symbol {
-            _ if symbol.is_kernel() => Self::Kernel,
-            _ if symbol.is_code() => Self::User,
-            _ if symbol.is_off_cpu() => Self::OffCpu,
-            _ => Self::Other,
-        }
-    }
-
-    /// A suffix that inferno does not show. It keeps namesakes of different kinds apart.
-    fn mark(self) -> &'static str {
-        match self {
-            Self::Kernel => KERNEL_MARK,
-            Self::User => "_[j]",
-            Self::OffCpu => "_[w]",
-            Self::Other => "_[i]",
-        }
-    }
-
-    /// Neighbours differ a little, and a function has the same colour in every graph.
-    fn color(self, frame: &str) -> Color {
-        let shift = (foldhash::quality::FixedState::default().hash_one(frame) % 60) as u8;
-        let (r, g, b) = match self {
-            Self::Kernel => (245, 125 + shift, 45 + shift / 2),
-            Self::User => (100 + shift, 195 + shift / 2, 95),
-            Self::OffCpu => (110 + shift / 2, 160 + shift / 2, 250),
-            Self::Other => (175 + shift / 2, 175 + shift / 2, 175 + shift / 2),
-        };
-        Color { r, g, b }
-    }
+/// Neighbours differ a little, and a function has the same colour in every graph.
+fn color(category: Category, frame: &str) -> Color {
+    let shift = (foldhash::quality::FixedState::default().hash_one(frame) % 60) as u8;
+    let (r, g, b) = match category {
+        Category::Kernel => (245, 125 + shift, 45 + shift / 2),
+        Category::User => (100 + shift, 195 + shift / 2, 95),
+        Category::OffCpu => (110 + shift / 2, 160 + shift / 2, 250),
+        Category::Other => (175 + shift / 2, 175 + shift / 2, 175 + shift / 2),
+    };
+    Color { r, g, b }
 }
 
 /// Returns each symbol's frame, in the form that inferno takes.
 pub fn frames(paths: &Paths) -> Vec<String> {
-    let frame = |(id, symbol)| folded_frame(&paths.labels[id]) + Shade::of(symbol).mark();
+    let frame = |(id, symbol)| folded_frame(&paths.labels[id]) + mark(symbol);
     paths.symbols.iter().map(frame).collect()
 }
 
@@ -196,13 +177,13 @@ pub fn write(out: impl Write, paths: &Paths, picture: Picture<'_>) -> Result<usi
     let mut palette = PaletteMap::default();
     for (_, node) in tree.iter().filter(|(id, _)| selection.drawn[id.index()]) {
         let frame = &frames[node.symbol.index()];
-        palette.insert(frame, Shade::of(&paths.symbols[node.symbol]).color(frame));
+        palette.insert(frame, color(paths.symbols[node.symbol].category(), frame));
     }
     // inferno's own root has no name.
-    palette.insert("", Shade::Other.color(""));
+    palette.insert("", color(Category::Other, ""));
 
     let unit = match (weight, paths.sampled) {
-        (Weight::Time, _) => "ns",
+        (Weight::Time, _) => paths.info.unit(),
         (Weight::Calls, false) => "calls",
         (Weight::Calls, true) => "samples",
     };

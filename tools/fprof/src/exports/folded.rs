@@ -3,11 +3,8 @@
 //! Folded stacks: a line per path, with its frames root first and then its weight.
 
 use crate::model::{Outline, Paths, Weight};
-use crate::text::folded_frame;
+use crate::text::{folded_frame, KERNEL_MARK};
 use std::io::{self, Write};
-
-/// What flame graph tools take as the mark of a kernel frame.
-pub const KERNEL_MARK: &str = "_[k]";
 
 /// The frames of the path that a depth-first walk is at, joined by semicolons.
 #[derive(Default)]

@@ -31,7 +31,7 @@ enum Source {
     Inlined,
 }
 
-fn columns(report: &Report<'_>) -> Vec<(&'static str, Source)> {
+fn columns(report: &Report<'_>) -> Vec<(String, Source)> {
     let (shape, by_function) = (report.shape, report.grouping == Grouping::Function);
     let leading = [
         (report.per_cpu, "cpu", Source::Cpu),
@@ -64,14 +64,12 @@ fn columns(report: &Report<'_>) -> Vec<(&'static str, Source)> {
     ];
     let all = leading.into_iter().chain(numbers).chain(trailing);
     all.filter(|(wanted, ..)| *wanted)
-        .map(|(_, name, source)| (name, source))
+        .map(|(_, name, source)| (name.into(), source))
         .collect()
 }
 
 /// Returns the names of the columns, and the rows.
-pub fn rows<'a>(
-    report: &'a Report<'a>,
-) -> (Vec<&'static str>, impl Iterator<Item = Vec<Cell<'a>>>) {
+pub fn rows<'a>(report: &'a Report<'a>) -> (Vec<String>, impl Iterator<Item = Vec<Cell<'a>>>) {
     let (names, sources): (_, Vec<_>) = columns(report).into_iter().unzip();
     let rows = report.rows().map(move |(cpu, summary, row)| {
         sources
@@ -86,15 +84,15 @@ fn cell<'a>(report: &'a Report<'a>, cpu: u32, of: &Summary, row: &Row, source: S
     let symbol = &report.symbols[row.symbol];
     let value = |field| report.shape.value(row, field);
     match source {
-        Source::Cpu => Cell::plain(Some(cpu).filter(|cpu| *cpu != ALL_CPUS)),
+        Source::Cpu => Cell::count((cpu != ALL_CPUS).then_some(cpu.into())),
         Source::Function => Cell::Text(report.labels[row.symbol].into()),
         Source::Module => Cell::Text(report.module(row).into()),
-        Source::Number(field) => Cell::plain(value(field)),
+        Source::Number(field) => Cell::count(value(field)),
         Source::Share(field) => Cell::plain(
             value(field)
                 .map(|ns| format!("{:.2}", 100.0 * ns as f64 / of.sampled_ns.max(1) as f64)),
         ),
-        Source::Finished => Cell::plain(value(Field::Hits).and(Some(row.record.stats.finished))),
+        Source::Finished => Cell::count(value(Field::Hits).and(Some(row.record.stats.finished))),
         Source::Kernel => Cell::plain(Some(symbol.is_kernel())),
         Source::Inlined => Cell::plain(Some(symbol.kind == SymbolKind::Inlined)),
     }

@@ -134,6 +134,11 @@ impl Info {
         self.number(SAMPLE_HZ).filter(|hz| *hz > 0)
     }
 
+    /// Returns what its times count.
+    pub fn unit(&self) -> &str {
+        self.get(UNIT).unwrap_or("ns")
+    }
+
     /// Whether the records came from text, which has no modules, self times or extremes.
     pub fn is_from_text(&self) -> bool {
         self.get(HOOK) == Some(TEXT_HOOK)

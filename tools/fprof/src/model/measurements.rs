@@ -2,7 +2,7 @@
 
 //! What was measured on one CPU, or on all together.
 
-use super::{Histogram, Stats, SymbolId, Tree};
+use super::{Histogram, Stats, SymbolId, Tree, Weight};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
@@ -49,6 +49,30 @@ impl Measurements {
     #[inline]
     pub fn record_mut(&mut self, symbol: SymbolId) -> &mut Record {
         self.records.entry(symbol).or_default()
+    }
+
+    /// Returns the sum over all records.
+    pub fn all_calls(&self) -> Stats {
+        let mut all = Stats::default();
+        for record in self.records.values() {
+            all.merge(&record.stats);
+        }
+        all
+    }
+
+    /// Returns the number of samples.
+    pub fn sample_count(&self) -> u64 {
+        self.sampled(Weight::Calls)
+    }
+
+    /// Returns the time that the samples stand for.
+    pub fn sampled_ns(&self) -> u64 {
+        self.sampled(Weight::Time)
+    }
+
+    fn sampled(&self, weight: Weight) -> u64 {
+        let weights = self.samples.iter().map(|(_, node)| weight.of(node));
+        weights.fold(0, u64::saturating_add)
     }
 
     /// Adds `other`, whose symbols `translate` turns into ours.

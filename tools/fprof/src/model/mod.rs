@@ -18,6 +18,7 @@ mod paths;
 mod pattern;
 mod report;
 mod save;
+mod shape;
 mod sum;
 mod summary;
 mod symbol;
@@ -36,8 +37,9 @@ pub use outline::{percent_of, Outline, Weight};
 pub use paths::Paths;
 pub use pattern::{find_functions, Pattern};
 pub use report::Report;
-pub use summary::{Field, Grouping, Groups, Row, Sampled, Shape, Summary};
-pub use symbol::{demangle, Symbol, SymbolId, Symbols};
+pub use shape::{Field, Shape};
+pub use summary::{Grouping, Groups, Row, Sampled, Summary};
+pub use symbol::{demangle, Category, Symbol, SymbolId, Symbols};
 pub use tree::{Node, NodeId, Tree};
 
 use std::borrow::Cow;
@@ -92,6 +94,14 @@ impl Profile {
             sum.add(measurements, |symbol| symbol);
         }
         Cow::Owned(sum)
+    }
+
+    /// Takes the measurements out, and returns their sum over the CPUs.
+    pub fn take_merged(&mut self) -> Measurements {
+        let mut cpus = std::mem::take(&mut self.cpus).into_values();
+        let mut sum = cpus.next().unwrap_or_default();
+        cpus.for_each(|cpu| sum.add(&cpu, |symbol| symbol));
+        sum
     }
 
     /// Adds the measurements of `other` CPU by CPU, matching symbols by name. The info stays.

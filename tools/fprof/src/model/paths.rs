@@ -2,7 +2,7 @@
 
 //! One tree of a profile, with all that it takes to show it.
 
-use super::{Info, Labels, Mode, Profile, Shape, Symbols, Tree};
+use super::{Info, Labels, Profile, Shape, Symbols, Tree};
 use anyhow::{bail, Result};
 
 /// The call paths of all CPUs together.
@@ -23,12 +23,8 @@ pub struct Paths {
 impl Paths {
     /// Takes the exact paths of `profile`, or its samples if it has only those or on request.
     pub fn new(mut profile: Profile, samples_wanted: bool) -> Result<Self> {
-        let all = match profile.cpus.len() {
-            1 => profile.cpus.pop_first().unwrap_or_default().1,
-            _ => profile.merged().into_owned(),
-        };
-        let has_calls = profile.info.mode() == Some(Mode::Graph) || !all.calls.is_empty();
-        let sampled = samples_wanted || !has_calls;
+        let all = profile.take_merged();
+        let sampled = samples_wanted || !all.has_exact_paths(&profile.info);
         match (
             samples_wanted,
             sampled && !Shape::new(&profile.info, &all).sampled,

@@ -40,7 +40,7 @@ const ASPECTS: [Aspect; 7] = [
         harm: "times, call paths or samples would cover only some of the hits",
     },
     Aspect {
-        describe: |info| format!("weights in {}", info.get(info::UNIT).unwrap_or("ns")),
+        describe: |info| format!("weights in {}", info.unit()),
         harm: "the sums would have no unit",
     },
     Aspect {

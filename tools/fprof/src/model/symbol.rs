@@ -40,6 +40,19 @@ pub struct Symbol {
     pub seen_ns: u64,
 }
 
+/// The kinds of frame that pictures give different colours.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Category {
+    /// Kernel code.
+    Kernel,
+    /// User code.
+    User,
+    /// Time off the CPU.
+    OffCpu,
+    /// A task, or any other marker.
+    Other,
+}
+
 impl Symbol {
     /// A symbol with nothing but a name.
     pub fn new(kind: SymbolKind, name: impl Into<String>) -> Self {
@@ -79,6 +92,16 @@ impl Symbol {
     /// Whether it stands for time off the CPU.
     pub fn is_off_cpu(&self) -> bool {
         self.is_marker(Marker::Sleep) || self.is_marker(Marker::Preempted)
+    }
+
+    /// Returns the kind of frame that it makes.
+    pub fn category(&self) -> Category {
+        match self {
+            _ if self.is_kernel() => Category::Kernel,
+            _ if self.is_code() => Category::User,
+            _ if self.is_off_cpu() => Category::OffCpu,
+            _ => Category::Other,
+        }
     }
 
     /// The module, `vmlinux`, or the mapped file without its folder.

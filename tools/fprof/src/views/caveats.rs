@@ -2,10 +2,10 @@
 
 //! What a reader should know about a profile: its origin, its losses, and the profiler's share.
 
-use super::units::{Grouped, Percent, Time};
 use crate::model::{info, Info, Measurements, Mode, Profile, Stats, Symbols};
 use crate::output::Screen;
 use crate::text::{fill, printable, shorten};
+use crate::units::{Grouped, Percent, Time};
 use fprof_profile::loss::Loss;
 use std::io::{self, Write};
 
@@ -76,6 +76,11 @@ pub fn origin(info: &Info) -> String {
     parts.join(", ")
 }
 
+/// Names a profile in at most `width` columns: by its command, or else by its origin.
+pub fn title(info: &Info, width: usize) -> String {
+    shorten(info.get(info::COMMAND).unwrap_or(&origin(info)), width).into()
+}
+
 /// Lists the settings that narrow a profile or change what its times mean.
 fn settings(info: &Info) -> Option<String> {
     let usual = [
@@ -96,8 +101,8 @@ fn settings(info: &Info) -> Option<String> {
 /// Says how many calls and samples a profile has.
 pub fn contents(profile: &Profile) -> String {
     let cpus = || profile.cpus.values();
-    let calls = sum(cpus().map(|cpu| all_calls(cpu).hits));
-    let samples = sum(cpus().map(sample_count));
+    let calls = sum(cpus().map(|cpu| cpu.all_calls().hits));
+    let samples = sum(cpus().map(Measurements::sample_count));
     match (profile.info.mode(), profile.info.sample_hz()) {
         (Some(Mode::Sample), _) => format!("{} samples", Grouped(samples)),
         (_, Some(_)) => format!("{} calls and {} samples", Grouped(calls), Grouped(samples)),
@@ -143,30 +148,13 @@ fn sum(numbers: impl Iterator<Item = u64>) -> u64 {
     numbers.fold(0, u64::saturating_add)
 }
 
-fn all_calls(measurements: &Measurements) -> Stats {
-    let mut all = Stats::default();
-    measurements
-        .records
-        .values()
-        .for_each(|record| all.merge(&record.stats));
-    all
-}
-
-fn sample_count(measurements: &Measurements) -> u64 {
-    sum(measurements.samples.iter().map(|(_, node)| node.calls))
-}
-
-fn sampled_ns(measurements: &Measurements) -> u64 {
-    sum(measurements.samples.iter().map(|(_, node)| node.self_ns))
-}
-
 const UNKNOWN: &str = "unknown, as only `fprof record` measures it";
 
 fn hook_overhead(info: &Info, symbols: &Symbols, all: &Measurements) -> String {
     let Some(cost) = info.number(info::CALL_COST_NS) else {
         return UNKNOWN.into();
     };
-    let calls = all_calls(all);
+    let calls = all.all_calls();
     let (overhead, measured) = if info.mode().is_some_and(Mode::is_timed) {
         // The part of a hook that is outside its own call's time is inside its caller's, if any.
         let inner = info.number(info::INNER_COST_NS).unwrap_or(0).min(cost);
@@ -176,7 +164,7 @@ fn hook_overhead(info: &Info, symbols: &Symbols, all: &Measurements) -> String {
             calls.self_time,
         )
     } else {
-        (cost.saturating_mul(calls.hits), sampled_ns(all))
+        (cost.saturating_mul(calls.hits), all.sampled_ns())
     };
     estimate(overhead, measured, cost, "call")
 }
@@ -204,8 +192,8 @@ fn sampler_overhead(info: &Info, all: &Measurements) -> String {
     info.number(info::SAMPLE_COST_NS)
         .map_or(UNKNOWN.into(), |cost| {
             estimate(
-                cost.saturating_mul(sample_count(all)),
-                sampled_ns(all),
+                cost.saturating_mul(all.sample_count()),
+                all.sampled_ns(),
                 cost,
                 "sample",
             )

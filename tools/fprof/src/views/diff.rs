@@ -4,14 +4,13 @@
 
 use super::caveats;
 use super::name::full_name;
-use super::table::{Column, Table};
-use super::units::{Grouped, Time};
+use super::table::{Column, Table, MISSING};
 use crate::model::diff::{Change, Comparison, Diff, Entry, Metric, Normalization, Pair, Presence};
 use crate::model::{info, Info, Symbols};
 use crate::output::Screen;
+use crate::units::{Grouped, Time};
 use std::io::{self, Write};
 
-const MISSING: &str = "-";
 const NOISE_MARK: &str = "~";
 
 /// Settings under which the same work gives other numbers.
@@ -92,7 +91,9 @@ impl<'a> View<'a> {
             let mut table = Table::new(sources.iter().map(|source| source.0.clone()).collect());
             let mut entries = self.comparison.section(presence).peekable();
             if entries.peek().is_some() {
-                entries.for_each(|entry| table.push(sources.iter().map(|(_, cell)| cell(entry))));
+                for entry in entries {
+                    sources.iter().for_each(|(_, cell)| table.push(cell(entry)));
+                }
                 writeln!(out)?;
                 table.write(&mut out, screen)?;
             }

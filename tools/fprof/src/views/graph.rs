@@ -3,9 +3,9 @@
 //! Call paths as an indented tree.
 
 use super::name::full_name;
-use super::units::{Grouped, Percent, Time};
 use crate::model::{Paths, Visit};
 use crate::text::shorten;
+use crate::units::{Grouped, Percent, Time};
 use std::fmt::Write;
 
 /// Indentation starts again at the left after this many levels, or output would be quadratic.

@@ -2,8 +2,8 @@
 
 //! A latency histogram as bars.
 
-use super::units::{Grouped, Percent, Time};
 use crate::model::Histogram;
+use crate::units::{Grouped, Percent, Time};
 use fprof_profile::histogram::bounds;
 
 const LONGEST_BAR: usize = 50;

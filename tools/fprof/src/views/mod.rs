@@ -11,4 +11,3 @@ pub mod histogram;
 pub mod name;
 pub mod report;
 pub mod table;
-pub mod units;

@@ -7,11 +7,11 @@ use crate::text::printable;
 
 /// Returns `label [module]`. With `marked`, `[k]` goes before kernel code and `[.]` before user code.
 pub fn full_name(symbol: &Symbol, label: &str, marked: bool) -> String {
-    let mut name = format!("{}{label}", mark(symbol, marked));
+    let mut name = [mark(symbol, marked), label].concat();
     if symbol.kind == SymbolKind::Inlined {
         name.push_str(" (inlined)");
     } else if !symbol.module.is_empty() && !symbol.name.is_empty() {
-        name = format!("{name} [{}]", symbol.module_name().trim_matches(['[', ']']));
+        name.extend([" [", symbol.module_name().trim_matches(['[', ']']), "]"]);
     }
     printable(&name).into_owned()
 }

@@ -3,13 +3,11 @@
 //! A flat profile as a table.
 
 use super::name::{full_name, mark};
-use super::table::{Column, Table};
-use super::units::{Grouped, Percent, Time};
+use super::table::{Column, Table, MISSING};
 use crate::model::{Field, Grouping, Report, Row, Shape, ALL_CPUS};
+use crate::units::{Grouped, Percent, Time};
+use std::fmt::{self, Display};
 use std::time::Duration;
-
-/// What a table shows where a row has no value.
-const MISSING: &str = "-";
 
 /// The numeric columns: field, title, and how readily a narrow terminal drops it.
 const NUMBERS: [(Field, &str, u8); 13] = [
@@ -65,17 +63,37 @@ impl Style {
     }
 
     /// Returns one number of `row` in its unit. Shares are of `sampled_ns`.
-    pub fn cell(self, shape: Shape, row: &Row, field: Field, sampled_ns: u64) -> String {
+    pub fn cell(self, shape: Shape, row: &Row, field: Field, sampled_ns: u64) -> impl Display {
         let Some(mut value) = shape.value(row, field) else {
-            return MISSING.into();
+            return Number::Missing;
         };
         if let Some(interval) = self.interval_of(field) {
             value = (value as f64 / interval.as_secs_f64()).round() as u64;
         }
         match field {
-            Field::Hits | Field::Samples => Grouped(value).to_string(),
-            Field::SampledTotal | Field::SampledSelf => Percent::of(value, sampled_ns).to_string(),
-            _ => Time(value).to_string(),
+            Field::Hits | Field::Samples => Number::Count(Grouped(value)),
+            Field::SampledTotal | Field::SampledSelf => {
+                Number::Share(Percent::of(value, sampled_ns))
+            }
+            _ => Number::Time(Time(value)),
+        }
+    }
+}
+
+enum Number {
+    Missing,
+    Count(Grouped),
+    Share(Percent),
+    Time(Time),
+}
+
+impl Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing => MISSING.fmt(f),
+            Self::Count(count) => count.fmt(f),
+            Self::Share(share) => share.fmt(f),
+            Self::Time(time) => time.fmt(f),
         }
     }
 }
@@ -107,20 +125,20 @@ pub fn table(report: &Report<'_>, style: Style) -> Table {
     );
 
     for (cpu, summary, row) in report.rows() {
-        let cpu = report.per_cpu.then(|| {
-            if cpu == ALL_CPUS {
-                "all".into()
-            } else {
-                cpu.to_string()
-            }
-        });
+        match cpu {
+            _ if !report.per_cpu => {}
+            ALL_CPUS => table.push("all"),
+            cpu => table.push(cpu),
+        }
         let symbol = &report.symbols[row.symbol];
         let name = match report.grouping {
             Grouping::Function => full_name(symbol, &report.labels[row.symbol], shape.sampled),
             Grouping::Module => format!("{}{}", mark(symbol, shape.sampled), report.module(row)),
         };
-        let numbers = fields(shape).map(|field| style.cell(shape, row, field, summary.sampled_ns));
-        table.push(cpu.into_iter().chain([name]).chain(numbers));
+        table.push(name);
+        for field in fields(shape) {
+            table.push(style.cell(shape, row, field, summary.sampled_ns));
+        }
     }
     table
 }

@@ -3,12 +3,16 @@
 //! Aligned columns that fit the terminal.
 
 use crate::output::Screen;
-use crate::text::{printable, shorten};
+use crate::text::{self, printable, shorten};
+use std::borrow::Cow;
+use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
-use unicode_width::UnicodeWidthStr;
+
+/// What a table shows where a row has no value.
+pub const MISSING: &str = "-";
 
 /// The space between columns.
-pub const GAP: usize = 2;
+const GAP: usize = 2;
 
 /// Names give up room down to this width before any column is dropped.
 const COMFORTABLE_TEXT: usize = 24;
@@ -55,7 +59,12 @@ impl Column {
 #[derive(Clone, Debug)]
 pub struct Table {
     columns: Vec<Column>,
-    rows: Vec<Vec<String>>,
+    /// The width of each column's widest cell.
+    widest: Vec<usize>,
+    /// All cells end to end, since a string for each would take ten times the memory.
+    cells: String,
+    /// Where each of them starts, and where the last one ends.
+    bounds: Vec<usize>,
 }
 
 /// The width of each column of a [`Table`], or none for one that was dropped.
@@ -67,21 +76,28 @@ pub struct Layout {
 impl Table {
     /// A table without rows.
     pub fn new(columns: Vec<Column>) -> Self {
-        let heading = columns.iter().map(|column| column.title.clone()).collect();
-        Self {
-            columns,
-            rows: vec![heading],
-        }
+        let mut table = Self {
+            widest: vec![0; columns.len()],
+            columns: columns.clone(),
+            cells: String::new(),
+            bounds: vec![0],
+        };
+        columns.iter().for_each(|column| table.push(&column.title));
+        table
     }
 
-    /// Adds a row, making its cells printable.
-    pub fn push(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows.push(
-            cells
-                .into_iter()
-                .map(|cell| printable(&cell).into_owned())
-                .collect(),
+    /// Adds the next cell, making it printable. Cells fill one row after the other.
+    pub fn push(&mut self, cell: impl Display) {
+        let (start, column) = (
+            self.cells.len(),
+            (self.bounds.len() - 1) % self.columns.len(),
         );
+        let _ = write!(self.cells, "{cell}");
+        if let Cow::Owned(escaped) = printable(&self.cells[start..]) {
+            self.cells.replace_range(start.., &escaped);
+        }
+        self.widest[column] = self.widest[column].max(text::width(&self.cells[start..]));
+        self.bounds.push(self.cells.len());
     }
 
     /// Writes the table, and returns the titles of the columns that did not fit.
@@ -107,15 +123,11 @@ impl Table {
 
     /// Chooses columns and their widths for lines of at most `limit`.
     pub fn layout(&self, limit: Option<usize>) -> Layout {
-        let natural = |index: usize| {
-            let widest = self.rows.iter().map(|row| row[index].width()).max()?;
-            Some(if limit.is_some() {
-                widest
-            } else {
-                widest.min(WIDEST_PADDING)
-            })
+        let natural = |&widest: &usize| match limit {
+            Some(_) => Some(widest),
+            None => Some(widest.min(WIDEST_PADDING)),
         };
-        let mut widths: Vec<_> = (0..self.columns.len()).map(natural).collect();
+        let mut widths: Vec<_> = self.widest.iter().map(natural).collect();
         if let Some(limit) = limit {
             self.drop_columns(&mut widths, limit);
             self.narrow_text(&mut widths, limit);
@@ -128,28 +140,36 @@ impl Table {
 
     /// Returns the heading and then the rows.
     pub fn lines<'a>(&'a self, layout: &'a Layout) -> impl Iterator<Item = String> + 'a {
-        self.rows.iter().map(move |row| {
-            let mut line = String::new();
-            for ((cell, column), width) in row.iter().zip(&self.columns).zip(&layout.widths) {
-                let Some(width) = *width else { continue };
-                let cell = if layout.limited {
-                    shorten(cell, width)
-                } else {
-                    cell.into()
-                };
-                let padding = width.saturating_sub(cell.width());
-                let (before, after) = if column.is_text {
-                    (0, padding)
-                } else {
-                    (padding, 0)
-                };
-                line.extend(std::iter::repeat_n(' ', before));
-                line.push_str(&cell);
-                line.extend(std::iter::repeat_n(' ', after + GAP));
-            }
-            line.truncate(line.trim_end().len());
-            line
-        })
+        let (count, room) = (
+            self.columns.len(),
+            span(layout.widths.iter().copied()) + GAP,
+        );
+        self.bounds
+            .windows(count + 1)
+            .step_by(count)
+            .map(move |row| {
+                let cells = row.windows(2).map(|cell| &self.cells[cell[0]..cell[1]]);
+                let mut line = String::with_capacity(room);
+                for ((cell, column), width) in cells.zip(&self.columns).zip(&layout.widths) {
+                    let Some(width) = *width else { continue };
+                    let cell = if layout.limited {
+                        shorten(cell, width)
+                    } else {
+                        cell.into()
+                    };
+                    let padding = width.saturating_sub(text::width(&cell));
+                    let (before, after) = if column.is_text {
+                        (0, padding)
+                    } else {
+                        (padding, 0)
+                    };
+                    line.extend(std::iter::repeat_n(' ', before));
+                    line.push_str(&cell);
+                    line.extend(std::iter::repeat_n(' ', after + GAP));
+                }
+                line.truncate(line.trim_end().len());
+                line
+            })
     }
 
     fn drop_columns(&self, widths: &mut [Option<usize>], limit: usize) {

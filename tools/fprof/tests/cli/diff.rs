@@ -4,7 +4,7 @@
 
 use crate::flame::frames_of;
 use crate::support::*;
-use fprof::model::{info, Mode, Profile, Stats, Symbol, SymbolKind};
+use fprof::model::{info, Mode, Profile, Symbol, SymbolKind};
 use serde_json::Value;
 
 pub fn folder_of(before: &Profile, after: &Profile) -> Folder {
@@ -38,8 +38,7 @@ fn timed(functions: &[(&str, &[u64])]) -> Profile {
 fn counted(functions: &[(Symbol, u64)]) -> Profile {
     let mut profile = profile(Mode::Count);
     for (symbol, hits) in functions {
-        let id = profile.symbols.intern(symbol.clone());
-        profile.cpu_mut(0).record_mut(id).stats = Stats::untimed(*hits);
+        add_hits(&mut profile, 0, symbol.clone(), *hits);
     }
     profile
 }

@@ -2,9 +2,10 @@
 
 //! `fprof export`, other than folded stacks.
 
+use crate::graph::chain;
 use crate::readers::{self, Pprof, Times};
 use crate::support::*;
-use fprof::model::{info, Mode, Stats};
+use fprof::model::{info, Mode};
 use std::path::PathBuf;
 
 /// The formats that keep whole paths.
@@ -79,8 +80,7 @@ fn pprof_has_every_kind_of_number_and_the_host() {
     assert_eq!(idle.sums(), ["calls=0", "time=0"]);
 
     let mut both = profile(Mode::Count);
-    let id = both.symbols.intern(function("f"));
-    both.cpu_mut(0).record_mut(id).stats = Stats::untimed(500);
+    add_hits(&mut both, 0, function("f"), 500);
     add_samples(&mut both, &frames("t;f"), 2);
     add_samples(&mut both, &frames("u;f"), 1);
     let folder = Folder::with(&both);
@@ -90,10 +90,34 @@ fn pprof_has_every_kind_of_number_and_the_host() {
 }
 
 #[test]
+fn pprof_keeps_very_deep_paths_whole_in_few_locations() {
+    let mut profile = chain(30_000);
+    let mut expected = Times::new();
+    for (shared, own, ns) in [(0, 20, 10), (513, 1, 20), (4095, 5000, 30), (30_000, 1, 40)] {
+        let trunk = ["f", "g"]
+            .into_iter()
+            .cycle()
+            .take(shared)
+            .map(String::from);
+        let branch = (0..own).map(|level| format!("h{}", level % 11));
+        let path: Vec<_> = trunk.chain(branch).collect();
+        let symbols: Vec<_> = path.iter().map(|name| function(name)).collect();
+        add_path(&mut profile, &symbols, 1, ns);
+        expected.insert(path, ns);
+    }
+    let read = |profile| Pprof::read(&export(&Folder::with(profile), "pprof", &[]));
+    let pprof = read(&profile);
+    assert_eq!(pprof.sums(), ["calls=30004", "time=30100"]);
+    assert!(pprof.most_locations() < 80);
+    assert!(pprof.at_least(10).times() == expected);
+
+    assert_eq!(read(&chain(1000)).most_locations(), 1000);
+}
+
+#[test]
 fn a_flat_profile_has_paths_of_one_frame() {
     let mut counted = profile(Mode::Count);
-    let id = counted.symbols.intern(function("f"));
-    counted.cpu_mut(0).record_mut(id).stats = Stats::untimed(500);
+    add_hits(&mut counted, 0, function("f"), 500);
     let folder = Folder::with(&counted);
     for format in ["pprof", "speedscope"] {
         let hits = readers::read(format, &export(&folder, format, &[]));

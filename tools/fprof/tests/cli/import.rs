@@ -37,6 +37,18 @@ fn a_rate_or_a_unit_gives_times() {
 }
 
 #[test]
+fn flame_graphs_do_not_call_other_weights_nanoseconds() {
+    let folder = import("f 3", &[]);
+    assert!(folder.stdout(&["flame"]).contains("<title>f (3 samples,"));
+
+    // The later profile is scaled to the earlier one, and so to its unit.
+    folder.stdout(&["import", "text", "-F", "100", "-o", "timed"]);
+    let svg = |before, after| folder.stdout(&["diff", "--flame", "-", before, after]);
+    assert!(svg("profile.fprof", "timed").contains("<title>f (3 samples,"));
+    assert!(svg("timed", "profile.fprof").contains("<title>f (30,000,000 ns,"));
+}
+
+#[test]
 fn names_keep_their_spaces_and_array_types() {
     let folder = import("pool 2;f<[u8; 4]>(x) 5\n[sleep];=1+1 1\n", &[]);
     assert_eq!(

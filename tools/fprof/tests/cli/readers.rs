@@ -5,7 +5,7 @@
 use flate2::read::GzDecoder;
 use prost::Message;
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::path::Path;
 
@@ -90,16 +90,28 @@ impl Pprof {
         labels.iter().map(text).collect()
     }
 
-    fn times(&self) -> Times {
+    /// Returns the most locations that any sample has.
+    pub fn most_locations(&self) -> usize {
+        let lengths = self.samples.iter().map(|sample| sample.locations.len());
+        lengths.max().unwrap()
+    }
+
+    /// Leaves out the samples whose last value is below `least`.
+    pub fn at_least(mut self, least: u64) -> Self {
+        self.samples.retain(|s| s.values.last() >= Some(&least));
+        self
+    }
+
+    pub fn times(&self) -> Times {
         let mut types = self.sample_types.iter();
         let column = types.position(|t| t.first == self.default_type).unwrap();
-        let name = |id: &u64| {
-            let location = self.locations.iter().find(|l| l.id == *id).unwrap();
-            let mut functions = self.functions.iter();
-            let function = functions.find(|f| f.first == location.lines[0].first);
-            self.string(function.unwrap().second).to_owned()
+        let locations: HashMap<_, _> = self.locations.iter().map(|l| (l.id, &l.lines)).collect();
+        let names: HashMap<_, _> = self.functions.iter().map(|f| (f.first, f.second)).collect();
+        let path = |sample: &Sample| {
+            let lines = sample.locations.iter().flat_map(|id| locations[id]);
+            let names = lines.map(|line| self.string(names[&line.first]).to_owned());
+            names.rev().collect()
         };
-        let path = |sample: &Sample| sample.locations.iter().rev().map(name).collect();
         times(self.samples.iter().map(|s| (path(s), s.values[column])))
     }
 }

@@ -3,7 +3,7 @@
 //! `fprof report` and `fprof hist` on exact profiles.
 
 use crate::support::*;
-use fprof::model::{info, Mode, Profile, Stats, Symbol};
+use fprof::model::{info, Mode, Profile, Symbol};
 use std::io::Read;
 
 /// Calls of 1, 2 and 3 us spread over two CPUs, and two other functions.
@@ -92,8 +92,7 @@ fn a_running_call_is_a_hit_and_not_in_the_average() {
     let mut profile = profile(Mode::Time);
     add_call(&mut profile, 0, function("f"), 10_000_000, 0);
     for name in ["f", "never_returned"] {
-        let id = profile.symbols.intern(function(name));
-        profile.cpu_mut(1).record_mut(id).stats = Stats::untimed(1);
+        add_hits(&mut profile, 1, function(name), 1);
     }
     let rows = Folder::with(&profile).rows(&[]);
     assert_eq!(
@@ -105,8 +104,7 @@ fn a_running_call_is_a_hit_and_not_in_the_average() {
 #[test]
 fn counts_have_no_times() {
     let mut profile = profile(Mode::Count);
-    let id = profile.symbols.intern(function("f"));
-    profile.cpu_mut(0).record_mut(id).stats = Stats::untimed(1_234_567);
+    add_hits(&mut profile, 0, function("f"), 1_234_567);
     let folder = Folder::with(&profile);
     assert_eq!(
         folder.table(&["report"]),

@@ -3,7 +3,7 @@
 //! Views of sampled profiles.
 
 use crate::support::*;
-use fprof::model::{Mode, Profile, Stats, Symbol, SymbolKind};
+use fprof::model::{Mode, Profile, Symbol, SymbolKind};
 
 fn code(kind: SymbolKind, name: &str, offset: u64, line: u32) -> Symbol {
     let is_user = kind != SymbolKind::KernelCode;
@@ -130,8 +130,7 @@ fn a_rare_address_keeps_its_function_and_line() {
 #[test]
 fn exact_hits_stand_beside_sampled_time() {
     let mut profile = sampled(Mode::Count);
-    let id = profile.symbols.intern(function("vfs_read"));
-    profile.cpu_mut(1).record_mut(id).stats = Stats::untimed(5_000);
+    add_hits(&mut profile, 1, function("vfs_read"), 5_000);
     let rows = Folder::with(&profile).rows(&["--sort", "hits", "--top", "2"]);
     assert_eq!(
         pick(

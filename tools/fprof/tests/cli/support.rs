@@ -64,6 +64,13 @@ pub fn add_call(profile: &mut Profile, cpu: u32, function: Symbol, ns: u64, self
     });
 }
 
+/// Adds calls that were only counted, or have not returned.
+pub fn add_hits(profile: &mut Profile, cpu: u32, function: Symbol, hits: u64) {
+    let id = profile.symbols.intern(function);
+    let record = profile.cpu_mut(cpu).record_mut(id);
+    record.stats.merge(&Stats::untimed(hits));
+}
+
 fn add_to_tree(profile: &mut Profile, path: &[Symbol], sampled: bool, calls: u64, self_ns: u64) {
     let ids: Vec<_> = path
         .iter()

@@ -71,6 +71,18 @@ fn a_profile_can_come_from_standard_input() {
 }
 
 #[test]
+fn a_profile_can_be_named_without_an_option() {
+    let folder = Folder::with(&graph(&[("t;usual", 1)]));
+    folder.write("other", bytes_of(&graph(&[("t;named", 1)])));
+    for verb in [&["report"][..], &["flame"], &["export", "--format", "dot"]] {
+        let output = folder.stdout(&[verb, &["other"]].concat());
+        assert!(output.contains("named") && !output.contains("usual"));
+        let both = [verb, &["-i", "profile.fprof", "other"]].concat();
+        folder.assert_error(&both, "one profile at a time");
+    }
+}
+
+#[test]
 fn each_verb_has_a_man_page_and_completions() {
     let folder = Folder::new();
     folder.stdout(&["generate", "man", "man1"]);

@@ -7,6 +7,7 @@ use crate::model::Profile;
 use crate::output::{note, Output};
 use crate::views::caveats;
 use anyhow::{ensure, Result};
+use std::path::Path;
 
 impl Destination {
     /// Opens the destination, unless it is a terminal.
@@ -28,11 +29,16 @@ impl Destination {
         let mut output = stream.map_or_else(|| self.open_binary(), Ok)?;
         profile.save(&mut output)?;
         output.finish()?;
-        if let Some(path) = &self.output {
-            let contents = caveats::contents(&profile);
-            note(format_args!("saved {contents} to {}", path.display()));
-        }
-        caveats::losses(&profile.info).iter().for_each(note);
+        announce_saved(&profile, self.output.as_deref());
         Ok(())
     }
+}
+
+/// Says what went into the file at `path`, if there is one, and what was lost.
+pub fn announce_saved(profile: &Profile, path: Option<&Path>) {
+    if let Some(path) = path {
+        let contents = caveats::contents(profile);
+        note(format_args!("saved {contents} to {}", path.display()));
+    }
+    caveats::losses(&profile.info).iter().for_each(note);
 }

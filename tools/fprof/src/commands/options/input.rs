@@ -36,7 +36,8 @@ impl Frames {
 #[derive(clap::Args)]
 pub struct Input {
     /// The profile, or trace_stat tables in one or more files or a folder; - is standard input
-    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_PROFILE)]
+    /// [default: profile.fprof]
+    #[arg(short, long, value_name = "FILE")]
     input: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -45,16 +46,24 @@ pub struct Input {
 
 impl Input {
     /// Takes `files` as if each had its own -i, which is what `-i function*` needs.
-    pub fn add(&mut self, files: Vec<PathBuf>) {
-        if !files.is_empty() && self.input == [PathBuf::from(DEFAULT_PROFILE)] {
-            self.input.clear();
-        }
-        self.input.extend(files);
+    pub fn add(&mut self, files: &Files) {
+        self.input.extend_from_slice(&files.files);
     }
 
     pub fn read(&self, cpus: Cpus) -> Result<Profile> {
-        Ok(self.frames.apply(file::read_all(&self.input, cpus)?))
+        let profile = match self.input.as_slice() {
+            [] => file::read(DEFAULT_PROFILE.as_ref(), cpus),
+            named => file::read_all(named, cpus),
+        };
+        Ok(self.frames.apply(profile?))
     }
+}
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// The input, as with -i
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
 }
 
 #[derive(clap::Args)]

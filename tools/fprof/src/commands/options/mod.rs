@@ -4,9 +4,12 @@
 
 mod binary;
 mod input;
+mod listing;
 mod run;
 
-pub use input::{Frames, Input, PathInput};
+pub use binary::announce_saved;
+pub use input::{Files, Frames, Input, PathInput};
+pub use listing::Listing;
 pub use run::{seconds, RunOptions};
 
 use crate::output::Output;

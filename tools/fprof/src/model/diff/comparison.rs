@@ -6,22 +6,36 @@ use super::estimate::Estimate;
 use super::{Change, Pair};
 use crate::model::{Field, SymbolId, Symbols};
 use crate::text::folded_frame;
+use clap::{builder::PossibleValue, ValueEnum};
 
 /// A number that a diff compares.
-#[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Metric {
-    /// Calls, or samples in a sampled profile
-    #[value(aliases = ["calls", "samples"])]
+    /// Calls, or samples in a sampled profile.
     Hits,
-    /// Time with callees
-    #[value(aliases = ["total_ns", "time"])]
+    /// [`Field::Total`].
     Total,
-    /// Time without callees
-    #[value(name = "self", alias = "self_ns")]
+    /// [`Field::SelfTime`].
     SelfTime,
-    /// Time per call
-    #[value(aliases = ["avg_ns", "average"])]
+    /// [`Field::Avg`].
     Avg,
+}
+
+/// A metric goes by all the names of its column in a report.
+impl ValueEnum for Metric {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let value = self.field().to_possible_value()?;
+        Some(match self {
+            Self::Hits => value
+                .alias("samples")
+                .help("Calls, or samples in a sampled profile"),
+            _ => value,
+        })
+    }
 }
 
 impl Metric {

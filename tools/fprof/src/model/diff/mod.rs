@@ -98,7 +98,7 @@ impl Diff {
         let mut sides = profiles.with(ids, Side::new);
         side::agree_on_shape(&mut sides, options.samples)?;
 
-        let normalization = match sides.differ_in(|side| side.unit().map(String::from)) {
+        let normalization = match sides.differ_in(|side| side.profile.info.unit().to_owned()) {
             true => Some(Normalization::Total),
             false => options.normalization,
         };

@@ -33,7 +33,7 @@ impl Sums {
 
 /// Every path of either profile.
 pub struct Overlay<'a> {
-    /// The paths, with the later profile's counts.
+    /// The paths, with the later profile's counts and the earlier one's info, whose unit both share.
     pub paths: Paths,
     sides: Pair<&'a Side>,
     sums: Pair<Vec<Sums>>,
@@ -63,7 +63,7 @@ impl Diff {
             tree.count(id, sums.hits, sums.self_ns);
         }
         let paths = Paths {
-            info: sides.after.profile.info.clone(),
+            info: sides.before.profile.info.clone(),
             labels: Labels::new(&self.symbols),
             symbols: self.symbols.clone(),
             tree,

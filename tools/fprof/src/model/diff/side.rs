@@ -4,7 +4,7 @@
 
 use super::estimate::{Estimate, Spread};
 use super::{Metric, Pair};
-use crate::model::{info, Grouping, Groups, Profile, Row, Shape, Summary, SymbolId, ALL_CPUS};
+use crate::model::{Grouping, Groups, Profile, Row, Shape, Summary, SymbolId};
 use crate::model::{Measurements, Sampled};
 use anyhow::{ensure, Result};
 use foldhash::HashMap;
@@ -29,10 +29,7 @@ pub(super) struct Side {
 
 impl Side {
     pub fn new(mut profile: Profile, ids: Vec<SymbolId>) -> Self {
-        let mut all = profile.cpus.remove(&ALL_CPUS).unwrap_or_default();
-        for cpu in std::mem::take(&mut profile.cpus).values() {
-            all.add(cpu, |symbol| symbol);
-        }
+        let all = profile.take_merged();
         let shape = Shape::new(&profile.info, &all);
         let whole = whole(&all, shape);
         let period = match (profile.info.sample_hz(), whole.sampled.samples) {
@@ -49,11 +46,6 @@ impl Side {
             period,
             hits_per_sample: 1.0,
         }
-    }
-
-    /// Returns what its times count, unless that is nanoseconds.
-    pub fn unit(&self) -> Option<&str> {
-        self.profile.info.get(info::UNIT)
     }
 
     pub fn has_sampled_times(&self) -> bool {
@@ -143,22 +135,20 @@ pub(super) fn empty_row() -> Row {
 
 fn whole(all: &Measurements, shape: Shape) -> Row {
     let mut whole = empty_row();
-    let stats = &mut whole.record.stats;
-    for record in all.records.values() {
-        stats.merge(&record.stats);
-    }
+    let stats = all.all_calls();
+    whole.record.stats = stats;
     // Totals overlap, so they are the last resort.
     whole.total_ns = match shape.detailed {
         true => stats.self_time,
         false => stats.total,
     };
-    let own = all.samples.iter().map(|(_, node)| Sampled {
-        samples: node.calls,
-        self_ns: node.self_ns,
-        total_samples: node.calls,
-        total_ns: node.self_ns,
-    });
-    whole.sampled = own.fold(Sampled::default(), add);
+    let (samples, ns) = (all.sample_count(), all.sampled_ns());
+    whole.sampled = Sampled {
+        samples,
+        self_ns: ns,
+        total_samples: samples,
+        total_ns: ns,
+    };
     whole
 }
 

@@ -4,13 +4,13 @@
 
 use super::{add_samples, Options, Parser, Unit, NS_PER_SECOND};
 use crate::model::{info, Profile, Symbol, SymbolId, SymbolKind, ALL_CPUS};
+use crate::text::KERNEL_MARK;
 use anyhow::{bail, ensure, Context, Result};
 use foldhash::HashMap;
 use fprof_profile::site::Marker;
 
 /// The suffixes by which flame graph tools choose colours, other than the kernel's.
 const MARKS: [&str; 3] = ["_[j]", "_[i]", "_[w]"];
-const KERNEL_MARK: &str = "_[k]";
 
 pub(super) struct Stacks {
     profile: Profile,

@@ -5,7 +5,7 @@
 //! Each cost takes a tiny run of its own to measure, so it is kept until the next boot.
 
 use super::{session::Claim, Settings};
-use crate::model::{info, Info, Mode, Profile, Stats};
+use crate::model::{info, Info, Mode, Profile};
 use anyhow::{ensure, Result};
 use std::fs;
 use std::path::PathBuf;
@@ -85,12 +85,7 @@ fn measure_hook(claim: &Claim, mode: Mode) -> Result<String> {
     };
     let plain = fastest_batch();
     let (hooked, profile) = probe(claim, settings, fastest_batch)?;
-    let mut seen = Stats::default();
-    profile
-        .merged()
-        .records
-        .values()
-        .for_each(|record| seen.merge(&record.stats));
+    let seen = profile.merged().all_calls();
     ensure!(seen.hits > 0, "{PROBE_FUNCTION} was not hit");
 
     let cost = (hooked.saturating_sub(plain) * BATCHES).as_nanos() as u64 / seen.hits;
@@ -122,12 +117,7 @@ fn measure_sampler(claim: &Claim) -> Result<String> {
         ..Settings::default()
     };
     let (mut gaps, profile) = probe(claim, settings, clock_gaps)?;
-    let samples: u64 = profile
-        .merged()
-        .samples
-        .iter()
-        .map(|(_, node)| node.calls)
-        .sum();
+    let samples = profile.merged().sample_count();
     ensure!(samples > 0, "no sample was taken");
 
     gaps.sort_unstable_by(|a, b| b.cmp(a));

@@ -12,7 +12,7 @@ mod signals;
 mod tracefs;
 mod workload;
 
-pub use checkup::{examine, Finding, Verdict};
+pub use checkup::{examine, Verdict};
 pub use recording::{Event, Plan, Recording};
 pub use session::Session;
 pub use settings::Settings;

@@ -2,7 +2,7 @@
 
 //! Mapped files, held open so that they outlast their processes, containers and names.
 
-use super::processes::Mapping;
+use super::mapping::{self, FileId, Mapping};
 use blazesym::helper::read_elf_build_id;
 use foldhash::HashMap;
 use rustix::fs::{memfd_create, MemfdFlags, OFlags};
@@ -17,13 +17,6 @@ use std::{fmt::Write, io};
 
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 const VDSO: &str = "[vdso]";
-
-/// What tells a mapped file from another of the same name. The kernel's own mappings have zeros.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub struct FileId {
-    pub device: [u32; 2],
-    pub inode: u64,
-}
 
 /// A hold on a file or a folder. Taking it cannot block, or make a device act.
 pub struct Handle(File);
@@ -157,12 +150,11 @@ fn find(mapping: &Mapping<'_>, pid: u32, lineage: impl Iterator<Item = u32>) -> 
 /// All 64-bit processes have the same vDSO, so ours can stand for the one in `mapping`.
 fn copy_of_vdso(mapping: &Mapping<'_>) -> io::Result<Contents> {
     let maps = fs::read("/proc/self/maps")?;
-    let maps = String::from_utf8_lossy(&maps);
-    let line = maps.lines().find(|line| line.ends_with(VDSO));
-    let start = line.and_then(|line| u64::from_str_radix(line.split('-').next()?, 16).ok());
+    let ours = mapping::executable(&maps).find(|ours| ours.path == Path::new(VDSO));
+    let start = ours.ok_or(io::ErrorKind::NotFound)?.addresses.start;
 
     let mut memory = File::open("/proc/self/mem")?;
-    memory.seek(SeekFrom::Start(start.ok_or(io::ErrorKind::NotFound)?))?;
+    memory.seek(SeekFrom::Start(start))?;
     let mut copy = File::from(memfd_create("vdso", MemfdFlags::CLOEXEC)?);
     io::copy(
         &mut memory.take(mapping.addresses.end - mapping.addresses.start),

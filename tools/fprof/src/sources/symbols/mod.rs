@@ -8,6 +8,7 @@
 
 mod elf;
 mod files;
+mod mapping;
 mod perf_map;
 mod processes;
 mod ring;

@@ -2,27 +2,17 @@
 
 //! The history of each process's address space.
 
-use super::files::{FileId, Files, MappedFile};
+use super::files::{Files, MappedFile};
+use super::mapping::{self, Mapping};
 use super::perf_map::PerfMapPlace;
 use foldhash::{HashMap, HashSet};
 use rustix::process::{test_kill_process, Pid};
 use rustix::time::{clock_gettime, ClockId};
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::{fs, sync::Arc};
 
 /// How many ancestors' roots are tried for the file of a process that has already exited.
 const ANCESTORS: usize = 8;
-
-/// An executable mapping, as perf or `/proc` reports it.
-pub struct Mapping<'a> {
-    pub addresses: Range<u64>,
-    pub offset: u64,
-    pub path: &'a Path,
-    pub id: FileId,
-}
 
 /// What is at a user address.
 pub enum Code {
@@ -83,10 +73,7 @@ impl Processes {
     /// Takes the present mappings of `pid` for those at `time`.
     pub fn read_maps(&mut self, pid: u32, time: u64) {
         let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
-        for mapping in maps
-            .split(|byte| *byte == b'\n')
-            .filter_map(executable_mapping)
-        {
+        for mapping in mapping::executable(&maps) {
             self.mapped(pid, time, &mapping);
         }
     }
@@ -202,47 +189,6 @@ impl Code {
     }
 }
 
-impl Mapping<'_> {
-    fn is_anonymous(&self) -> bool {
-        let prefixes = [
-            "//anon",
-            "[anon",
-            "[heap]",
-            "[stack",
-            "/memfd:",
-            "/dev/zero",
-            "/anon_huge",
-        ];
-        let path = self.path.as_os_str().as_bytes();
-        path.is_empty()
-            || prefixes
-                .iter()
-                .any(|prefix| path.starts_with(prefix.as_bytes()))
-    }
-}
-
-/// Parses a line of `/proc/PID/maps`.
-fn executable_mapping(line: &[u8]) -> Option<Mapping<'_>> {
-    let mut fields = line.splitn(6, |byte| *byte == b' ');
-    let mut field = || std::str::from_utf8(fields.next()?).ok();
-    let hex = |text| u64::from_str_radix(text, 16).ok();
-
-    let (start, end) = field()?.split_once('-')?;
-    field().filter(|permissions| permissions.contains('x'))?;
-    let (offset, (major, minor), inode) = (field()?, field()?.split_once(':')?, field()?);
-    Some(Mapping {
-        addresses: hex(start)?..hex(end)?,
-        offset: hex(offset)?,
-        id: FileId {
-            device: [hex(major)? as u32, hex(minor)? as u32],
-            inode: inode.parse().ok()?,
-        },
-        path: Path::new(OsStr::from_bytes(
-            fields.next().unwrap_or_default().trim_ascii_start(),
-        )),
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -252,7 +198,11 @@ mod tests {
     const CHILD: u32 = 5_000_001;
 
     fn map(processes: &mut Processes, pid: u32, time: u64, line: &str) {
-        processes.mapped(pid, time, &executable_mapping(line.as_bytes()).unwrap());
+        processes.mapped(
+            pid,
+            time,
+            &mapping::executable(line.as_bytes()).next().unwrap(),
+        );
     }
 
     fn at(processes: &Processes, pid: u32, address: u64, time: u64) -> Option<(String, u64)> {

@@ -2,8 +2,8 @@
 
 //! Reading perf's side-band records, as `include/uapi/linux/perf_event.h` lays them out.
 
-use super::files::FileId;
-use super::processes::{Mapping, Processes};
+use super::mapping::{FileId, Mapping};
+use super::processes::Processes;
 use super::ring::Ring;
 use crate::output::note;
 use perf_event_open_sys::bindings as perf;

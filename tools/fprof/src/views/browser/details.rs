@@ -5,8 +5,8 @@
 use super::page::{identity, Item, Listing};
 use super::Data;
 use crate::model::{Direction, Symbol, SymbolId};
+use crate::units::{Grouped, Percent, Time};
 use crate::views::name::full_name;
-use crate::views::units::{Grouped, Percent, Time};
 use crate::views::{details, histogram};
 
 pub fn list(data: &Data, symbol: &Symbol, width: usize) -> Listing {

@@ -9,7 +9,7 @@
 
 use super::{
     unlikely,
-    words::{order_reads, order_writes, Word, Words},
+    words::{order_for_interrupts, order_reads, order_writes, Word, Words},
 };
 use core::ops::{Deref, Range};
 
@@ -75,7 +75,9 @@ impl<const N: usize, S: Storage<Target = [Words<N>]>> Table<S> {
             return Some((home, slot));
         }
         unlikely();
-        for index in home.wrapping_add(1)..self.slots.len() {
+        // This makes the loop read the table's bounds again, and not hold registers for them.
+        order_for_interrupts();
+        for index in self.home(key).wrapping_add(1)..self.slots.len() {
             let slot = self.slots.get(index)?;
             match slot.get::<KEY>() {
                 found if found == key => return Some((index, slot)),
@@ -142,7 +144,7 @@ impl<const N: usize, S: Storage<Target = [Words<N>]>> Table<S> {
         let (low, high) = (key as u32, (key >> 32) as u32);
         let hash = low
             .wrapping_mul(0x9e37_79b1)
-            .wrapping_add(high.wrapping_mul(0x85eb_ca6b));
+            .wrapping_add(high.wrapping_mul(0x7feb_352d));
         (u64::from(hash).wrapping_mul(self.slots.len() as u64) >> 32) as usize
     }
 

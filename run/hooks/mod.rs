@@ -22,17 +22,19 @@ use timing::Timing;
 pub(super) fn backend(options: &Options) -> Option<Backend> {
     match options.mode {
         Mode::Count => Some(Backend::for_calls::<Counting>()),
-        Mode::Time => timing::<false>(options),
-        Mode::Graph => timing::<true>(options),
+        Mode::Time if options.histogram => timing::<false, true>(options),
+        Mode::Time => timing::<false, false>(options),
+        Mode::Graph if options.histogram => timing::<true, true>(options),
+        Mode::Graph => timing::<true, false>(options),
         Mode::Sample => None,
     }
 }
 
-fn timing<const GRAPH: bool>(options: &Options) -> Option<Backend> {
-    match (options.clock, options.graph_time && !options.histogram) {
-        (Clock::Raw(_), true) => Backend::for_returns::<Timing<GRAPH, true, true>>(),
-        (Clock::Raw(_), false) => Backend::for_returns::<Timing<GRAPH, true, false>>(),
-        (Clock::Local, _) => Backend::for_returns::<Timing<GRAPH, false, false>>(),
+fn timing<const GRAPH: bool, const HISTOGRAM: bool>(options: &Options) -> Option<Backend> {
+    match (options.clock, options.graph_time) {
+        (Clock::Raw(_), true) => Backend::for_returns::<Timing<GRAPH, HISTOGRAM, true, true>>(),
+        (Clock::Raw(_), false) => Backend::for_returns::<Timing<GRAPH, HISTOGRAM, true, false>>(),
+        (Clock::Local, _) => Backend::for_returns::<Timing<GRAPH, HISTOGRAM, false, false>>(),
     }
 }
 

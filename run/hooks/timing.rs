@@ -33,12 +33,17 @@ const NEARLY_TOO_DEEP: usize = 56;
 
 /// The hook, compiled so that a run does not pay for what it does not use.
 ///
-/// `GRAPH` keeps paths, `RAW` knows that the clock is the raw one, and `PLAIN` knows that
-/// `graph_time` and `histogram` have their defaults.
-pub(super) struct Timing<const GRAPH: bool, const RAW: bool, const PLAIN: bool>;
+/// `GRAPH` keeps paths and `HISTOGRAM` buckets. `RAW` knows that the clock is the raw one, and
+/// `PLAIN` that `graph_time` has its default.
+pub(super) struct Timing<
+    const GRAPH: bool,
+    const HISTOGRAM: bool,
+    const RAW: bool,
+    const PLAIN: bool,
+>;
 
-impl<const GRAPH: bool, const RAW: bool, const PLAIN: bool> ReturnHook
-    for Timing<GRAPH, RAW, PLAIN>
+impl<const GRAPH: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: bool> ReturnHook
+    for Timing<GRAPH, HISTOGRAM, RAW, PLAIN>
 {
     #[inline(always)]
     fn enter(pin: &Pinned, address: usize, depth: usize) -> Return {
@@ -51,14 +56,9 @@ impl<const GRAPH: bool, const RAW: bool, const PLAIN: bool> ReturnHook
 
     #[inline(always)]
     fn leave(pin: &Pinned, depth: usize) {
-        let Some(depth) = Depth::new(depth) else {
-            return;
-        };
-        if GRAPH && depth.index() >= NEARLY_TOO_DEEP {
-            return Self::leave_slowly(pin, depth);
-        }
-        match TIMING.get(pin) {
-            Some(frames) => {
+        let shallow = Depth::new(depth).filter(|_| !GRAPH || depth < NEARLY_TOO_DEEP);
+        match shallow.and_then(|depth| Some((TIMING.get(pin)?, depth))) {
+            Some((frames, depth)) => {
                 Self::leave_frames(pin, frames, depth);
             }
             None => Self::leave_slowly(pin, depth),
@@ -66,7 +66,9 @@ impl<const GRAPH: bool, const RAW: bool, const PLAIN: bool> ReturnHook
     }
 }
 
-impl<const GRAPH: bool, const RAW: bool, const PLAIN: bool> Timing<GRAPH, RAW, PLAIN> {
+impl<const GRAPH: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: bool>
+    Timing<GRAPH, HISTOGRAM, RAW, PLAIN>
+{
     #[inline(always)]
     fn enter_quickly(pin: &Pinned, site: Site, depth: usize) -> Option<()> {
         let depth = Depth::new(depth)?;
@@ -101,8 +103,9 @@ impl<const GRAPH: bool, const RAW: bool, const PLAIN: bool> Timing<GRAPH, RAW, P
     /// A call that has begun ends in the profile, also if the task is no longer selected.
     #[cold]
     #[inline(never)]
-    fn leave_slowly(pin: &Pinned, depth: Depth) {
-        if let Some(frames) = CURRENT.get(pin).and_then(|cpu| cpu.frames(pin)) {
+    fn leave_slowly(pin: &Pinned, depth: usize) {
+        let frames = CURRENT.get(pin).and_then(|cpu| cpu.frames(pin));
+        if let Some((frames, depth)) = frames.zip(Depth::new(depth)) {
             if GRAPH && depth.index() >= NEARLY_TOO_DEEP {
                 frames.note_overruns(pin, depth.index() + 1);
             }
@@ -127,7 +130,7 @@ impl<const GRAPH: bool, const RAW: bool, const PLAIN: bool> Timing<GRAPH, RAW, P
         let timer = buffers.timers.find(site.key(0));
         if !timer.is_some_and(|(_, timer)| timer.add_ordinary(call)) {
             record_slowly(pin, frames, site, call);
-        } else if !PLAIN && buffers.options.histogram {
+        } else if HISTOGRAM {
             let key = bucket_key(buffers, site, call);
             match buffers.histograms.find(key) {
                 Some((_, counter)) => counter.hit(),

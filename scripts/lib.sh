@@ -10,7 +10,9 @@ scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 top=${scripts%/*}
 cache=$(realpath -m "${FPROF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rust_fprof}")
 
-readonly series=7.3 suite=trixie
+# The series of Linux that the module supports.
+readonly newest_series=7.3 previous_series=7.2
+readonly suite=trixie
 readonly keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
 say() {
@@ -128,7 +130,7 @@ debian_mirror() {
 
 # Prints the tarball that a linux-source package holds.
 source_of_package() {
-	dpkg-deb --fsys-tarfile "$1" | tar -xO "./usr/src/linux-source-$series.tar.xz"
+	dpkg-deb --fsys-tarfile "$1" | tar -xO --wildcards './usr/src/linux-source-*.tar.xz'
 }
 
 # untar_source DIR: unpacks such a tarball from standard input.

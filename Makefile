@@ -10,12 +10,10 @@ release = $(shell cut -d\" -f2 '$(KDIR)/include/generated/utsrelease.h')
 llvm = $(if $(shell grep -sx CONFIG_CC_IS_CLANG=y '$(KDIR)/.config'),LLVM=$(or $(LLVM),1))
 arch = $(if $(shell grep -sx CONFIG_ARM64=y '$(KDIR)/.config'),ARCH=arm64)
 
-# Documentation/architectures.md says why these are not all.
-arm64_tests = access counts filter fprof-record graph hotplug losses owner rotate sample scope \
-	settings snapshot switch tables times tracers unload
+# The parts of test-all, the longest first. They are independent, so "make -j" can run several.
+parts = stress arm64 debug stock packages custom reference previous minimal host exports
 
-.PHONY: modules install clean run test test-host test-all bench lint deb help
-.NOTPARALLEL:
+.PHONY: modules install clean run test test-all $(parts:%=test-%) bench lint deb help
 
 modules: ## build rust_fprof.ko for the kernel in KDIR (default: the running one)
 	@tree=$$(scripts/kdir '$(KDIR)') && $(MAKE) -C "$$tree" M='$(CURDIR)' $(arch) $(llvm) modules
@@ -33,21 +31,30 @@ clean: ## remove what "make" and "make deb" built; the cache stays
 run: ## profile a workload in a VM, show the result and write flame.svg
 	@scripts/vm --rw . -- scripts/demo
 
+test: test-host test-custom ## run the host tests, and the guest tests on the custom kernel
+
+test-all: $(parts:%=test-%) ## also test on the other kernels, under stress, and the packages
+
 test-host: ## run the tests that need no VM
 	scripts/cargo test --workspace --locked
 
-test: test-host ## run the host tests, and the guest tests on the custom kernel
-	scripts/vm --cpus 4 -- qemu-tests/run
+test-custom test-reference test-previous test-stock test-debug: test-%:
+	scripts/vm --cpus 4 --kernel $* --timeout 7200 -- qemu-tests/run
 
-test-all: test ## also test on the other kernels, under stress, and the packages
-	scripts/vm --cpus 4 --kernel reference -- qemu-tests/run
-	scripts/vm --cpus 4 --kernel minimal -- qemu-tests/run minimal
-	scripts/vm --cpus 4 --kernel stock --timeout 3600 -- qemu-tests/run
-	scripts/vm --cpus 4 --kernel debug --timeout 7200 -- qemu-tests/run
-	scripts/vm --cpus 4 --kernel debug --timeout 14400 -- qemu-tests/run --stress
+test-arm64:
 	scripts/lint arm64
-	scripts/vm --cpus 4 --kernel arm64 --timeout 3600 -- qemu-tests/run $(arm64_tests)
+	scripts/vm --cpus 4 --kernel arm64 --timeout 7200 -- qemu-tests/run
+
+test-minimal:
+	scripts/vm --cpus 4 --kernel minimal -- qemu-tests/run minimal
+
+test-stress:
+	scripts/vm --cpus 4 --kernel debug --timeout 14400 -- qemu-tests/run --stress
+
+test-exports:
 	tools/fprof/check-exports
+
+test-packages:
 	scripts/test-packages
 
 bench: ## measure the cost of profiling

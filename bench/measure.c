@@ -2,12 +2,12 @@
 /*
  * Times a workload, under a profiler if one is named.
  *
- * usage: measure WORKLOAD [PROFILER]
+ * usage: measure WORKLOAD [PROFILER | --stay]
  *
  * PROFILER is a directory with function_profile_enabled and trace_stat/.
  * Prints the nanoseconds of the workload without the profiler and with it, those
  * of enabling and of reading all tables, and the sum of the hits. Without a
- * profiler it prints only the first.
+ * profiler it prints only the first, and with --stay it then waits to be killed.
  */
 
 #define _GNU_SOURCE
@@ -17,6 +17,7 @@
 #include <glob.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -251,23 +252,28 @@ static void profile(const struct workload *workload)
 
 int main(int argc, char **argv)
 {
+	bool stay = argc > 2 && !strcmp(argv[2], "--stay");
 	const struct workload *workload = workloads;
 
 	while (workload->name && (argc < 2 || strcmp(workload->name, argv[1])))
 		workload++;
 	if (!workload->name)
-		errx(2, "usage: measure WORKLOAD [PROFILER]");
+		errx(2, "usage: measure WORKLOAD [PROFILER | --stay]");
 
 	if (workload->prepare)
 		workload->prepare();
 	/* The first round fills the kernel's caches. */
 	workload->run();
 
-	if (argc > 2) {
+	if (argc > 2 && !stay) {
 		check(chdir(argv[2]));
 		profile(workload);
 		return 0;
 	}
 	printf("%lu\n", timed(workload));
+	if (stay) {
+		fflush(stdout);
+		pause();
+	}
 	return 0;
 }

@@ -27,6 +27,10 @@ profile() {
 	cost=$(((working - base + calls / 2) / calls))
 }
 
+has_spare_cpus() {
+	[[ $(</sys/devices/system/cpu/possible) != 0 ]]
+}
+
 status() {
 	awk -v key="$1:" '$1 == key { print $2 }' "$ours/status"
 }

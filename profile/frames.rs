@@ -74,12 +74,13 @@ impl Depth {
 
 type Frame = Words<3>;
 
-/// The key of the function's record, or [`CLOSED`].
+/// The key of the function's record, or [`CLOSED`], or zero if no call has been this deep.
 const KEY: usize = 0;
 const START: usize = 1;
 const SELF_SUM_AT_START: usize = 2;
 
-const CLOSED: u64 = 0;
+/// It is below every key.
+const CLOSED: u64 = 1;
 
 /// The frames of one task.
 #[cfg_attr(not(loom), derive(zerocopy_derive::FromZeros))]
@@ -87,6 +88,8 @@ const CLOSED: u64 = 0;
 pub struct Stack {
     frames: [Frame; MAX_DEPTH],
     self_sum: Word,
+    /// How many depths calls have reached. It spares a task's exit the search of all frames.
+    reached: Word,
 }
 
 impl Stack {
@@ -94,24 +97,19 @@ impl Stack {
     #[inline(always)]
     pub fn site(&self, depth: Depth) -> Option<Site> {
         let key = self.frames[depth.index()].get::<KEY>();
-        (key != CLOSED).then_some(Site::split(key).0)
+        (key > CLOSED).then_some(Site::split(key).0)
     }
 
-    /// Returns the depths as far as any call is open, and perhaps a few more.
+    /// Returns whether `depth` has had a call, and has none now.
+    #[inline(always)]
+    pub fn is_vacant(&self, depth: Depth) -> bool {
+        self.frames[depth.index()].get::<KEY>() == CLOSED
+    }
+
+    /// Returns the depths as far as any call has ever been open.
     #[inline(always)]
     pub fn depths_in_use(&self) -> impl DoubleEndedIterator<Item = Depth> {
-        // Every new task and every exit comes here, and most frames are closed.
-        const AT_ONCE: usize = 4;
-        const { assert!(MAX_DEPTH % AT_ONCE == 0) };
-
-        let any_open = |frames: &[Frame]| {
-            frames
-                .iter()
-                .fold(CLOSED, |keys, frame| keys | frame.get::<KEY>())
-                != CLOSED
-        };
-        let last = self.frames.chunks_exact(AT_ONCE).rposition(any_open);
-        Depth::first(last.map_or(0, |last| last.wrapping_add(1).wrapping_mul(AT_ONCE)))
+        Depth::first(self.reached.load() as usize)
     }
 
     /// Returns the functions of all open calls.
@@ -122,6 +120,14 @@ impl Stack {
     /// Opens a call, in place of any that is still open at `depth`.
     #[inline(always)]
     pub fn enter(&self, depth: Depth, site: Site, clock: impl Fn() -> u64) {
+        let depths = (depth.index() + 1) as u64;
+        self.reached.modify::<0>(|reached| reached.max(depths));
+        self.enter_vacant(depth, site, clock);
+    }
+
+    /// Opens a call on the fast path, at a depth that [`Self::is_vacant`].
+    #[inline(always)]
+    pub fn enter_vacant(&self, depth: Depth, site: Site, clock: impl Fn() -> u64) {
         let frame = &self.frames[depth.index()];
         frame.set::<KEY>(site.key(0));
         let (now, self_sum) = self.read_together(clock);

@@ -53,7 +53,7 @@ impl Step {
     }
 }
 
-/// The nodes of the calls in a [`Stack`]. It is ready for use after [`Self::move_to`].
+/// The nodes of the calls in a [`Stack`]. It is ready after [`Self::clear`] and [`Self::move_to`].
 #[cfg_attr(not(loom), derive(zerocopy_derive::FromZeros))]
 pub struct Path {
     /// The task's root, and then one step for each depth.
@@ -61,6 +61,11 @@ pub struct Path {
 }
 
 impl Path {
+    /// Forgets all calls. Zeros are not how that looks.
+    pub fn clear(&self) {
+        self.steps.iter().for_each(|step| step.set::<PLACE>(CLOSED));
+    }
+
     /// Finds the open calls again below `root`, which may be in another tree than before.
     /// Returns how many of them had room there and have none now.
     pub fn move_to<S: Storage<Target = [Slot]>>(
@@ -69,10 +74,6 @@ impl Path {
         root: NodeId,
         stack: &Stack,
     ) -> u64 {
-        // A fresh path is all zeros, which is not how closed steps look.
-        if self.steps[MAX_DEPTH].get::<PLACE>() == 0 {
-            self.close_steps_without_call(stack);
-        }
         self.steps[0].set_place(Ok(root), Context::TASK);
         let (mut parent, mut newly_lost) = (root, 0u64);
         for depth in stack.depths_in_use() {
@@ -87,12 +88,6 @@ impl Path {
             parent = step.place().0;
         }
         newly_lost
-    }
-
-    fn close_steps_without_call(&self, stack: &Stack) {
-        for depth in Depth::first(MAX_DEPTH).filter(|depth| stack.site(*depth).is_none()) {
-            self.step(depth).set::<PLACE>(CLOSED);
-        }
     }
 
     /// Begins a call on the fast path: one that its caller has made before, in the same context.

@@ -2,7 +2,7 @@
 
 //! The 32-bit names under which tables know functions and other frames.
 
-/// What a record or a node is about. It is never zero, and it is the low half of their keys.
+/// What a record or a node is about. It is at least 2^29, and is the low half of their keys.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Site(u32);
 

@@ -215,15 +215,14 @@ impl<'a, const N: usize> Iterator for Records<'a, N> {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            for index in &mut self.indices {
-                let slot = self.slots.get(index)?;
-                match slot.get::<KEY>() {
-                    FREE => {}
-                    key => return Some((index, key, slot)),
-                }
+            let rest = self.slots.get(self.indices.clone())?;
+            if let Some(skipped) = rest.iter().position(|slot| slot.get::<KEY>() != FREE) {
+                let (index, slot) = (self.indices.nth(skipped)?, &rest[skipped]);
+                return Some((index, slot.get::<KEY>(), slot));
             }
             let stretch = self.next_occupied_stretch()?;
-            self.indices = stretch << self.stretch_shift..(stretch + 1) << self.stretch_shift;
+            let end = self.slots.len().min((stretch + 1) << self.stretch_shift);
+            self.indices = stretch << self.stretch_shift..end;
         }
     }
 }

@@ -86,6 +86,8 @@ impl Pool {
     }
 
     fn grow(&self, tasks: usize) -> Result {
+        let paths = Zeroed::new(usize::from(self.with_paths) * tasks, CpuId::first())?;
+        paths.iter().for_each(Path::clear);
         let mut unused = self
             .segments
             .iter()
@@ -93,7 +95,7 @@ impl Pool {
         unused.next().ok_or(ENOSPC)?.populate(Segment {
             owners: Zeroed::new(tasks, CpuId::first())?,
             frames: Zeroed::new(tasks, CpuId::first())?,
-            paths: Zeroed::new(usize::from(self.with_paths) * tasks, CpuId::first())?,
+            paths,
         });
         self.capacity.fetch_add(tasks, Ordering::Relaxed);
         Ok(())

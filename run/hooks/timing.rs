@@ -74,9 +74,9 @@ impl<const GRAPH: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: boo
         let depth = Depth::new(depth)?;
         let frames = TIMING
             .get(pin)
-            .filter(|frames| frames.stack.site(depth).is_none())?;
+            .filter(|frames| frames.stack.is_vacant(depth))?;
         if RAW && !GRAPH {
-            frames.stack.enter(depth, site, Clock::raw_now);
+            frames.stack.enter_vacant(depth, site, Clock::raw_now);
             return Some(());
         }
 
@@ -87,7 +87,9 @@ impl<const GRAPH: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: boo
             path.enter_known(&buffers.calls, depth, site, context)
                 .then_some(())?;
         }
-        frames.stack.enter(depth, site, || Self::now(pin, buffers));
+        frames
+            .stack
+            .enter_vacant(depth, site, || Self::now(pin, buffers));
         Some(())
     }
 

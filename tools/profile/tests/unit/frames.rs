@@ -31,6 +31,21 @@ fn self_time_passes_over_depths_that_others_took() {
 }
 
 #[test]
+fn the_fast_path_takes_only_depths_that_readers_search() {
+    let stack = Stack::new_zeroed();
+    assert!(!stack.is_vacant(depth(5)));
+    stack.enter(depth(5), site('a'), || 0);
+    assert!(!stack.is_vacant(depth(5)));
+    leave(&stack, 5, 1);
+    assert!(stack.is_vacant(depth(5)) && !stack.is_vacant(depth(6)));
+
+    stack.enter(depth(0), site('b'), || 2);
+    stack.enter_vacant(depth(5), site('c'), || 3);
+    assert_eq!(stack.sites().collect::<Vec<_>>(), [site('b'), site('c')]);
+    assert_eq!(stack.depths_in_use().count(), 6);
+}
+
+#[test]
 fn a_return_without_its_entry_is_ignored() {
     let stack = Stack::new_zeroed();
     stack.enter(depth(1), site('a'), || 0);

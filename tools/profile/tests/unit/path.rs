@@ -29,6 +29,7 @@ impl Task {
             now: 0,
             context: Context::TASK,
         };
+        task.path.clear();
         task.move_to(tree, 'T');
         task
     }

@@ -140,7 +140,10 @@ static void start_many_threads(void)
 
 static void switches(void)
 {
-	for (int i = 0; i < 10000 / (ring_size + 1); i++) {
+	/* Enough that what a run costs once does not pass for a cost per call. */
+	int rounds = ring_size == MAX_THREADS ? 20 : 5000;
+
+	for (int i = 0; i < rounds; i++) {
 		check(write(ring[0][1], block, 1));
 		check(read(ring[ring_size][0], block, 1));
 	}

@@ -2,7 +2,7 @@
 
 //! `fprof graph`.
 
-use super::options::{percentage, Destination, PathInput};
+use super::options::{function, percentage, Destination, PathInput};
 use crate::model::{find_functions, percent_of, Amounts, Branch, Cpus, Direction, Explorer, Step};
 use crate::output::Output;
 use crate::units::Percent;
@@ -16,6 +16,7 @@ use std::num::NonZeroUsize;
 #[derive(clap::Args)]
 pub struct Graph {
     /// Start from this function: a name as reports show it, or a glob
+    #[arg(value_parser = function)]
     function: Option<String>,
 
     /// Invert the tree, so that callers hang from their callees

@@ -2,7 +2,7 @@
 
 //! `fprof hist`.
 
-use super::options::{Destination, Input};
+use super::options::{function, Destination, Input};
 use crate::model::{find_functions, Cpus, Grouping, Groups, Labels, Shape, Summary};
 use crate::views::{caveats, details, histogram, name::full_name};
 use anyhow::{ensure, Result};
@@ -12,6 +12,7 @@ use std::io::Write;
 #[derive(clap::Args)]
 pub struct Hist {
     /// A name as reports show it, or a glob; each function that has it gets a histogram
+    #[arg(value_parser = function)]
     function: String,
 
     #[command(flatten)]

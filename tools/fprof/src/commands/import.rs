@@ -56,8 +56,6 @@ impl Import {
     }
 
     fn read(&self, path: Option<&Path>) -> Result<Profile> {
-        let missing = path.is_some_and(|path| path != Path::new("-") && !path.exists());
-        ensure!(!missing, "no such file; check its name");
         let input = file::open(path.unwrap_or(Path::new("-")))?;
         ensure!(
             path.is_some() || !input.is_terminal(),

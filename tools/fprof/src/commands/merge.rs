@@ -5,7 +5,7 @@
 use super::options::Destination;
 use crate::model::{Cpus, Profile};
 use crate::sources::file;
-use anyhow::{anyhow, Context, Result};
+use anyhow::{anyhow, ensure, Context, Result};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -71,6 +71,10 @@ impl Merge {
                     profiles.push(file);
                 }
             }
+            ensure!(
+                !profiles.is_empty() || file::tables_in(path).is_ok(),
+                "a folder without *.fprof files or functionN tables; name a file"
+            );
         }
         if profiles.is_empty() {
             profiles.push(path.to_owned());

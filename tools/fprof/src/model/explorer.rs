@@ -8,6 +8,7 @@
 use super::{NodeId, Outline, Paths, SymbolId, Weight};
 use foldhash::{HashMap, HashSet};
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 
 /// What lies below a branch.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -141,10 +142,15 @@ impl Explorer {
             }
             let (_, inner) = self.member(id);
             members.insert(id, inner);
-            if let Some(outer) = enclosing.and_then(|enclosing| members.get_mut(&enclosing)) {
+            if let Some(Entry::Occupied(mut entry)) = enclosing.map(|id| members.entry(id)) {
+                let outer = entry.get_mut();
                 outer.total_ns = outer.total_ns.saturating_sub(inner.total_ns);
                 if self.paths.sampled {
                     outer.calls = outer.calls.saturating_sub(inner.calls);
+                }
+                // Following each empty level of a recursion to its root would be quadratic.
+                if *outer == Amounts::default() {
+                    entry.remove();
                 }
             }
         }

@@ -18,7 +18,8 @@ const PROBE_BYTES: usize = 1 << 20;
 /// A pipe need never end.
 const STREAM_LIMIT: u64 = 1 << 30;
 
-const FOREIGN: &str = "not an fprof profile or a trace_stat table; `fprof record` makes one";
+const FOREIGN: &str = "not an fprof profile or a trace_stat table; `fprof record` makes one, \
+    and `fprof import` reads folded stacks and the output of `perf script`";
 
 /// Reads a profile, a file of `trace_stat` tables, or a folder of them. `-` is standard input.
 pub fn read(path: &Path, cpus: Cpus) -> Result<Profile> {
@@ -62,7 +63,7 @@ pub fn open(path: &Path) -> Result<File> {
     }
     File::open(path).map_err(|error| match error.kind() {
         ErrorKind::NotFound => {
-            anyhow::anyhow!("no such file; make a profile with `fprof record`, or name one with -i")
+            anyhow::anyhow!("no such file; check its name")
         }
         ErrorKind::PermissionDenied => {
             anyhow::anyhow!("permission denied; ask its owner for access, or use sudo")
@@ -78,7 +79,8 @@ fn advise(error: Error) -> anyhow::Error {
     }
 }
 
-fn tables_in(folder: &Path) -> Result<Vec<PathBuf>> {
+/// Returns the files of `trace_stat` tables in a folder, in the order of their CPUs.
+pub fn tables_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let nested = folder.join("trace_stat");
     let mut files = Vec::new();
     for entry in fs::read_dir(if nested.is_dir() { &nested } else { folder })? {

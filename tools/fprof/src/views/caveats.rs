@@ -103,7 +103,10 @@ pub fn contents(profile: &Profile) -> String {
     let cpus = || profile.cpus.values();
     let calls = sum(cpus().map(|cpu| cpu.all_calls().hits));
     let samples = sum(cpus().map(Measurements::sample_count));
+    let ns = sum(cpus().map(Measurements::sampled_ns));
     match (profile.info.mode(), profile.info.sample_hz()) {
+        // Imported times come without a number of samples.
+        (Some(Mode::Sample), _) if samples == 0 && ns > 0 => format!("{} of stacks", Time(ns)),
         (Some(Mode::Sample), _) => format!("{} samples", Grouped(samples)),
         (_, Some(_)) => format!("{} calls and {} samples", Grouped(calls), Grouped(samples)),
         (_, None) => format!("{} calls", Grouped(calls)),

@@ -49,6 +49,20 @@ fn flame_graphs_do_not_call_other_weights_nanoseconds() {
 }
 
 #[test]
+fn times_are_not_announced_as_no_samples() {
+    let outcome = import("f 1500", &[]).run(&[&IMPORT[..], &["--unit", "us"]].concat());
+    assert!(outcome.stderr.contains("saved 1.50 ms of"), "{outcome:?}");
+}
+
+#[test]
+fn the_callers_of_a_recursion_have_no_empty_lines() {
+    let folder = import("main;f;g;f 3", &[]);
+    let lines = folder.table(&["graph", "f", "--callers"]);
+    let names: Vec<_> = lines.iter().filter_map(|l| l.rsplit(' ').next()).collect();
+    assert_eq!(names, ["Function", "f", "g", "f", "main"]);
+}
+
+#[test]
 fn names_keep_their_spaces_and_array_types() {
     let folder = import("pool 2;f<[u8; 4]>(x) 5\n[sleep];=1+1 1\n", &[]);
     assert_eq!(

@@ -83,6 +83,21 @@ fn a_profile_can_be_named_without_an_option() {
 }
 
 #[test]
+fn advice_about_a_wrong_input_suits_the_verb() {
+    let folder = Folder::new();
+    folder.write("stacks", "main;f 1\n");
+    folder.assert_error(&["report"], "name one with -i");
+    folder.assert_error(&["diff", "a", "b"], "a: no such file; check its name");
+    folder.assert_error(&["flame", "stacks"], "`fprof import`");
+    folder.assert_error(&["merge", "."], "without *.fprof files");
+    for verb in ["graph", "hist"] {
+        let outcome = folder.run(&[verb, "a.fprof"]);
+        assert_eq!(outcome.status, Some(2));
+        assert!(outcome.stderr.contains("name a profile with -i"));
+    }
+}
+
+#[test]
 fn each_verb_has_a_man_page_and_completions() {
     let folder = Folder::new();
     folder.stdout(&["generate", "man", "man1"]);

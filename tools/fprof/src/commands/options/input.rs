@@ -5,8 +5,8 @@
 use super::DEFAULT_PROFILE;
 use crate::model::{Cpus, Key, Paths, Profile, SymbolKind};
 use crate::sources::file;
-use anyhow::{ensure, Result};
-use std::path::PathBuf;
+use anyhow::{bail, ensure, Result};
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Frames {
@@ -51,8 +51,13 @@ impl Input {
     }
 
     pub fn read(&self, cpus: Cpus) -> Result<Profile> {
+        let usual = Path::new(DEFAULT_PROFILE);
         let profile = match self.input.as_slice() {
-            [] => file::read(DEFAULT_PROFILE.as_ref(), cpus),
+            [] if matches!(usual.try_exists(), Ok(false)) => bail!(
+                "{DEFAULT_PROFILE}: no such file; make a profile with `fprof record`, \
+                 or name one with -i"
+            ),
+            [] => file::read(usual, cpus),
             named => file::read_all(named, cpus),
         };
         Ok(self.frames.apply(profile?))

@@ -32,6 +32,14 @@ impl Destination {
     }
 }
 
+/// Parses a function, in whose place other verbs take a file.
+pub fn function(text: &str) -> Result<String, &'static str> {
+    match text.ends_with(".fprof") {
+        true => Err("expected a function; name a profile with -i"),
+        false => Ok(text.into()),
+    }
+}
+
 /// Parses a share of the whole.
 pub fn percentage(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();

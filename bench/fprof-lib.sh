@@ -77,6 +77,14 @@ least_cpu() {
 	awk '{ printf "%d\n", ($1 + $2) * 1000000 }' timings | sort -n | sed -n 1p
 }
 
+# measure RUNS COMMAND...: prints what least_cpu does, and the peak memory in megabytes.
+measure() {
+	local us
+
+	us=$(least_cpu "$1" /usr/bin/time -f %M -o peak "${@:2}")
+	echo "$us $(($(<peak) / 1024))"
+}
+
 # calculate FORMAT EXPRESSION
 calculate() {
 	awk "BEGIN { printf \"$1\", ($2) }"

@@ -74,7 +74,7 @@ pub(crate) struct Profiler {
 pub(crate) struct State {
     pub(crate) settings: Settings,
     /// The process that has `owner` open.
-    pub(crate) owner: Option<i32>,
+    pub(crate) owner: Option<u32>,
     /// The current run, or the last.
     pub(crate) run: Option<KBox<Run>>,
     catalog: Catalog,

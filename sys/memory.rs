@@ -4,7 +4,7 @@
 
 use super::{cpu::CpuId, shims};
 use core::{ops::Deref, ptr::NonNull};
-use kernel::{bindings, page::PAGE_SIZE, prelude::*};
+use kernel::{alloc::flags::__GFP_ZERO, bindings, page::PAGE_SIZE, prelude::*};
 use zerocopy::FromZeros;
 
 /// An array that begins as zeros, near one CPU.
@@ -69,7 +69,10 @@ impl<T> Drop for Zeroed<T> {
 
 /// Returns `length` zeros, from the allocator rather than one by one.
 pub(crate) fn zeros(length: usize) -> Result<KVVec<u32>> {
-    Ok(KVVec::zeroed(length, GFP_KERNEL)?)
+    let mut zeros = KVVec::with_capacity(length, GFP_KERNEL | __GFP_ZERO)?;
+    // SAFETY: There is room for `length` numbers, and the allocator has initialised them.
+    unsafe { zeros.inc_len(length) };
+    Ok(zeros)
 }
 
 /// Returns the size of RAM in bytes.

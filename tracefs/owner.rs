@@ -4,7 +4,7 @@
 
 use crate::{
     run::{refuse, settings::Settings, Profiler},
-    sys::tracefs::OpenFile,
+    sys::{cpu::PinGuard, task::Task, tracefs::OpenFile},
 };
 use kernel::{prelude::*, sync::Arc};
 
@@ -24,7 +24,7 @@ impl Owner {
             return Err(refuse!(EBUSY, "a run that has begun cannot be owned"));
         }
         let settings = state.settings.try_clone()?;
-        state.owner = Some(current!().tgid());
+        state.owner = Some(Task::current(&PinGuard::new()).process_id());
         drop(state);
         Ok(Self { profiler, settings })
     }

@@ -79,6 +79,32 @@ fn is_hook(address: usize) -> bool {
     instruction == NOP || instruction >> 26 == BL_OPCODE
 }
 
+/// Reads a field of a packed structure, which is 4 or 8 bytes long, as an unsigned number.
+///
+/// # Safety
+///
+/// `field` must be valid for reads.
+#[cfg(export_patch)]
+#[inline(always)]
+pub(super) unsafe fn read_packed<T>(field: *const T) -> usize {
+    const { assert!(matches!(size_of::<T>(), 4 | 8)) };
+    let value;
+    // The compiler would read byte by byte, since Rust's target does not know that the kernel
+    // allows unaligned access.
+    //
+    // SAFETY: This reads just the field.
+    unsafe {
+        if size_of::<T>() == 4 {
+            asm!("ldr {:w}, [{}]", lateout(reg) value, in(reg) field,
+                options(nostack, preserves_flags, readonly, pure));
+        } else {
+            asm!("ldr {}, [{}]", lateout(reg) value, in(reg) field,
+                options(nostack, preserves_flags, readonly, pure));
+        }
+    }
+    value
+}
+
 /// Returns the rate of [`ticks`] in kHz, if they are steady and agree between CPUs.
 pub(super) fn stable_ticks_khz() -> Option<NonZeroU32> {
     let hz: u64;

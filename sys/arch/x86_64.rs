@@ -48,6 +48,25 @@ pub(super) fn hook_address(callsite: usize) -> usize {
     callsite
 }
 
+/// Reads a field of a packed structure, which is 4 or 8 bytes long, as an unsigned number.
+///
+/// # Safety
+///
+/// `field` must be valid for reads.
+#[cfg(export_patch)]
+#[inline(always)]
+pub(super) unsafe fn read_packed<T>(field: *const T) -> usize {
+    const { assert!(matches!(size_of::<T>(), 4 | 8)) };
+    // SAFETY: This reads just the field.
+    unsafe {
+        if size_of::<T>() == 4 {
+            field.cast::<u32>().read_unaligned() as usize
+        } else {
+            field.cast::<usize>().read_unaligned()
+        }
+    }
+}
+
 /// Returns the rate of [`ticks`] in kHz, if they are steady and agree between CPUs.
 pub(super) fn stable_ticks_khz() -> Option<NonZeroU32> {
     // SAFETY: The function has no preconditions, and `tsc_khz` is final long before modules load.

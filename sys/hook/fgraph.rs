@@ -3,7 +3,10 @@
 //! Calls and returns, through fgraph. This needs the export patch.
 
 use super::{
-    super::cpu::{self, Pinned},
+    super::{
+        arch::read_packed,
+        cpu::{self, Pinned},
+    },
     ops::{trampoline_of, PrivateFilter},
     Attachment, Backend, Reach, ReturnHook,
 };
@@ -91,7 +94,14 @@ unsafe extern "C" fn enter<H: ReturnHook>(
     _regs: *mut bindings::ftrace_regs,
 ) -> c_int {
     // SAFETY: `call` is valid, and fgraph's recursion guard keeps preemption off.
-    unsafe { H::enter(Pinned::assume(), (*call).func, (*call).depth as usize) as c_int }
+    unsafe {
+        let address = read_packed(&raw const (*call).func);
+        H::enter(
+            Pinned::assume(),
+            address,
+            read_packed(&raw const (*call).depth),
+        ) as c_int
+    }
 }
 
 /// # Safety
@@ -103,5 +113,5 @@ unsafe extern "C" fn leave<H: ReturnHook>(
     _regs: *mut bindings::ftrace_regs,
 ) {
     // SAFETY: `call` is valid, and fgraph's recursion guard keeps preemption off.
-    unsafe { H::leave(Pinned::assume(), (*call).depth as u32 as usize) };
+    unsafe { H::leave(Pinned::assume(), read_packed(&raw const (*call).depth)) };
 }

@@ -41,6 +41,14 @@ pids_admit_old_and_new_threads() {
 	expect_hits fx_leaf=11
 }
 
+pids_admit_workers_of_io_uring() {
+	hold ring-write "$fixture_files/command" 'leaf 1'
+	profile "$1" "pids=$held"
+	ring-write "$fixture_files/command" 'leaf 10'
+	resume "$held"
+	expect_hits fx_leaf=1
+}
+
 start_needs_one_living_pid() {
 	local dead
 
@@ -176,6 +184,7 @@ all_three_must_admit_a_call() {
 test_case pids_admit_only_those_listed "${hooked_modes[@]}"
 test_case pids_admit_old_and_new_descendants count time
 test_case pids_admit_old_and_new_threads count time
+! kernel_is stock || test_case pids_admit_workers_of_io_uring count time
 test_case start_needs_one_living_pid
 test_case pids_are_those_of_the_starters_namespace
 test_case set_ftrace_pid_applies count time

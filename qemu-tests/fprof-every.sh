@@ -72,7 +72,7 @@ pprof_has_the_samples_and_the_labels() {
 	stop_recorder
 
 	has_files 1 '*.pb.gz'
-	zcat "${files[@]}" >"$tmp/pprof"
+	"$FPROF_TOOLCHAIN_ROOT/usr/bin/busybox" zcat "${files[@]}" >"$tmp/pprof"
 	for string in fx_spin "$HOSTNAME" "$(uname -r)" rack b7; do
 		grep -qaF "$string" "$tmp/pprof" || fail "no $string in the profiles"
 	done

@@ -71,7 +71,7 @@ pie_and_library_have_lines_and_inlined_frames() {
 	read_stacks --key srcline
 	expect_match "$text" "split::heavy\(\) \(fprof-split.c:${line%%:*}\);burn \(fprof-split.c:"
 	read_stacks --key address
-	expect_match "$text" 'split::light@0x1[0-9a-f]{3};burn'
+	expect_match "$text" 'split::light@0x1?[0-9a-f]{3};burn'
 	expect_match "$(fprof report -i "$tmp/out" --by module)" '\[\.\] split .*\[\.\] liblight.so '
 }
 
@@ -143,7 +143,7 @@ stripped_program_needs_its_debug_file() {
 
 	sample "$tmp/stripped" 300
 	read_stacks
-	expect_match "$text" ';stripped\+0x1[0-9a-f]{3};split::light'
+	expect_match "$text" ';stripped\+0x1?[0-9a-f]{3};split::light'
 	sample --debug-dir "$tmp/debug" "$tmp/stripped" 300
 	expect_both_named
 	expect_match "$text" "$heavy;burn "

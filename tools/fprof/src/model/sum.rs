@@ -6,6 +6,7 @@
 
 use super::{info, Info, Mode, Profile};
 use anyhow::{ensure, Result};
+use fprof_profile::loss::Loss;
 use std::collections::BTreeSet;
 
 /// Stands for values that differ, where leaving the key out would mean something else.
@@ -105,6 +106,8 @@ fn combined_value(key: &str, a: &Info, b: &Info) -> Option<String> {
         info::DURATION_NS => Some(a.number(key)?.saturating_add(b.number(key)?)),
         info::STARTED_NS => numbers.min(),
         info::CALL_COST_NS | info::INNER_COST_NS | info::SAMPLE_COST_NS => numbers.max(),
+        // Each interval of a run reports the same functions again.
+        _ if key == Loss::Functions.key() => numbers.max(),
         _ if key.starts_with("lost_") => numbers.reduce(u64::saturating_add),
         _ if a.get(key) == b.get(key) => return a.get(key).map(String::from),
         _ => return DESCRIPTIONS.contains(&key).then(|| VARIOUS.into()),

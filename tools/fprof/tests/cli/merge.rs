@@ -15,6 +15,7 @@ fn run_on(host: &str, durations: &[u64]) -> Profile {
     profile.info.set(info::HOST, host);
     profile.info.set(info::KERNEL, "7.3");
     profile.info.set(info::DURATION_NS, 100);
+    profile.info.set("lost_functions", 3);
     profile.info.set("lost_table_full", 2);
     profile
 }
@@ -35,6 +36,7 @@ fn the_sum_is_that_of_one_run_with_all_the_calls() {
             ("duration_ns", "200"),
             ("host", "various"),
             ("kernel", "7.3"),
+            ("lost_functions", "3"),
             ("lost_table_full", "4"),
             ("mode", "time"),
             ("runs", "2"),

@@ -184,11 +184,16 @@ stop_with_nmis() {
 }
 
 nmi_samples_code_that_masks_interrupts() {
+	local comparison=-eq
+
 	profile_with_nmis "$1" sample_hz=100 filter=fx_interrupted
 	fixture masked nmi 20 0
 	stop_with_nmis
 	read_path_calls
-	expect_paths path_calls '^caller;.*vfs_write;.*fx_interrupted' -eq 20
+	# A timer cannot add samples of its own there, but a cycles counter can.
+	read_status
+	[[ ${status[sampler]} != cycles ]] || comparison=-ge
+	expect_paths path_calls '^caller;.*vfs_write;.*fx_interrupted' "$comparison" 20
 	expect_paths path_calls 'claim_nmi|return_to_handler' -eq 0
 }
 

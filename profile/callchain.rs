@@ -6,6 +6,7 @@ use super::{
     site::{Marker, Site},
     table::Storage,
     tree::{NodeId, Slot, Tree},
+    unlikely,
     words::Word,
 };
 
@@ -60,11 +61,13 @@ impl<'a> Callchain<'a> {
     /// Adds the next outer frame. Returns whether it fitted, and so whether to go on.
     pub fn store(&mut self, address: u64) -> bool {
         let markers = usize::from(self.space == Space::User);
-        self.cut |= self.length.wrapping_sub(markers) == MAX_FRAMES;
-        if !self.cut {
-            self.push(address);
+        if self.length.wrapping_sub(markers) >= MAX_FRAMES {
+            unlikely();
+            self.cut = true;
+            return false;
         }
-        !self.cut
+        self.push(address);
+        true
     }
 
     /// Notes that frames are missing here.

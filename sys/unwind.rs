@@ -30,7 +30,7 @@ impl Interrupted<'_> {
     ) -> bool {
         self.in_user_mode()
             || !store(arch::instruction_pointer(self.0))
-            || unwinder.callers(self.0, &mut store)
+            || unwinder.callers(self.0, store)
     }
 }
 

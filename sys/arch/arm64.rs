@@ -240,7 +240,7 @@ impl Unwinder {
     pub(super) fn callers(
         &self,
         regs: &bindings::pt_regs,
-        store: &mut dyn FnMut(usize) -> bool,
+        mut store: impl FnMut(usize) -> bool,
     ) -> bool {
         let mut buffer = MaybeUninit::<[usize; Self::MAX_FRAMES]>::uninit();
         let start = buffer.as_mut_ptr().cast();

@@ -185,14 +185,14 @@ impl Unwinder {
 
     /// Gives `store` the callers of the code that `regs` interrupted, until it declines one.
     /// Returns false if the outer ones cannot be found.
-    pub(super) fn callers(
+    pub(super) fn callers<F: FnMut(usize) -> bool>(
         &self,
         regs: &bindings::pt_regs,
-        store: &mut dyn FnMut(usize) -> bool,
+        store: F,
     ) -> bool {
-        struct Walk<'a> {
-            trampoline: &'a Range<usize>,
-            store: &'a mut dyn FnMut(usize) -> bool,
+        struct Walk<F> {
+            trampoline: Range<usize>,
+            store: F,
             lost: bool,
         }
 
@@ -201,16 +201,23 @@ impl Unwinder {
         /// # Safety
         ///
         /// `walk` must point to a `Walk` that nothing else uses.
-        unsafe extern "C" fn step(walk: *mut c_void, address: c_ulong, interrupted: bool) -> bool {
+        unsafe extern "C" fn step<F: FnMut(usize) -> bool>(
+            walk: *mut c_void,
+            address: c_ulong,
+            interrupted: bool,
+        ) -> bool {
             // SAFETY: The caller promises just that.
-            let walk = unsafe { &mut *walk.cast::<Walk<'_>>() };
-            walk.lost = walk.trampoline.contains(&address)
-                && (interrupted || address == walk.trampoline.start);
-            address != 0 && !walk.lost && (walk.store)(address.wrapping_sub((!interrupted).into()))
+            let walk = unsafe { &mut *walk.cast::<Walk<F>>() };
+            let in_trampoline = walk.trampoline.contains(&address);
+            if in_trampoline && (interrupted || address == walk.trampoline.start) {
+                walk.lost = true;
+                return false;
+            }
+            address != 0 && (walk.store)(address.wrapping_sub((!interrupted).into()))
         }
 
         let mut walk = Walk {
-            trampoline: &self.trampoline,
+            trampoline: self.trampoline.clone(),
             store,
             lost: false,
         };
@@ -218,7 +225,7 @@ impl Unwinder {
             return false;
         }
         // SAFETY: `regs` are those of the running task, and `step` gets the `Walk` that it needs.
-        let whole = unsafe { rust_fprof_unwind(regs, step, (&raw mut walk).cast()) };
+        let whole = unsafe { rust_fprof_unwind(regs, step::<F>, (&raw mut walk).cast()) };
         whole && !walk.lost
     }
 }

@@ -124,8 +124,12 @@ impl Drop for Probe {
 /// fprobe is built on fgraph, so its call is the innermost on the shadow stack.
 #[inline(always)]
 fn depth(pin: &Pinned) -> usize {
+    /// The words of the shadow stack that fgraph lets calls use.
+    const ROOM: usize = 490;
+    /// A call takes fgraph's frame, which is larger on arm64, a bitmap, and two words of fprobe's.
+    const CALL: usize = size_of::<bindings::ftrace_ret_stack>() / size_of::<usize>() + 3;
     /// One call fewer than fit. Past the last, fprobe would skip calls without saying whose.
-    const MAX_DEPTH: usize = 80;
+    const MAX_DEPTH: usize = ROOM / CALL - 1;
 
     match Task::current(pin).shadow_depth().wrapping_sub(1) {
         depth @ ..MAX_DEPTH => depth,

@@ -38,12 +38,18 @@ test-all: $(parts:%=test-%) ## also test on the other kernels, under stress, and
 test-host: ## run the tests that need no VM
 	scripts/cargo test --workspace --locked
 
-test-custom test-reference test-previous test-stock test-debug: test-%:
-	scripts/vm --cpus 4 --kernel $* --timeout 7200 -- qemu-tests/run
+test-custom test-reference test-previous: test-%:
+	scripts/vm --cpus 4 --kernel $* -- qemu-tests/run
+
+test-stock:
+	scripts/vm --cpus 4 --kernel stock --timeout 3600 -- qemu-tests/run
+
+test-debug:
+	scripts/vm --cpus 4 --kernel debug --timeout 7200 -- qemu-tests/run
 
 test-arm64:
 	scripts/lint arm64
-	scripts/vm --cpus 4 --kernel arm64 --timeout 7200 -- qemu-tests/run
+	scripts/vm --cpus 4 --kernel arm64 --timeout 3600 -- qemu-tests/run
 
 test-minimal:
 	scripts/vm --cpus 4 --kernel minimal -- qemu-tests/run minimal

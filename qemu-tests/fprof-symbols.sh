@@ -9,6 +9,12 @@
 readonly source=${0%/*}/helpers/fprof-split.c programs=/dev/shm/fprof-symbols
 readonly heavy='both;split::heavy\(\)' light='both;split::light'
 
+# Where the linker puts the code of a small program: on a page of its own, or after the headers.
+case $HOSTTYPE in
+x86_64) readonly code_offset='0x1[0-9a-f]{3}' ;;
+aarch64) readonly code_offset='0x[0-9a-f]{3}' ;;
+esac
+
 # toolchain COMMAND...: runs in $programs, whatever compiler the host has.
 toolchain() {
 	# shellcheck disable=SC2016 # for the inner shell
@@ -71,7 +77,7 @@ pie_and_library_have_lines_and_inlined_frames() {
 	read_stacks --key srcline
 	expect_match "$text" "split::heavy\(\) \(fprof-split.c:${line%%:*}\);burn \(fprof-split.c:"
 	read_stacks --key address
-	expect_match "$text" 'split::light@0x1?[0-9a-f]{3};burn'
+	expect_match "$text" "split::light@$code_offset;burn"
 	expect_match "$(fprof report -i "$tmp/out" --by module)" '\[\.\] split .*\[\.\] liblight.so '
 }
 
@@ -143,7 +149,7 @@ stripped_program_needs_its_debug_file() {
 
 	sample "$tmp/stripped" 300
 	read_stacks
-	expect_match "$text" ';stripped\+0x1?[0-9a-f]{3};split::light'
+	expect_match "$text" ";stripped\+$code_offset;split::light"
 	sample --debug-dir "$tmp/debug" "$tmp/stripped" 300
 	expect_both_named
 	expect_match "$text" "$heavy;burn "

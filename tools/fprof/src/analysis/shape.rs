@@ -129,7 +129,7 @@ impl Shape {
             Field::Avg => finished(stats.average()),
             Field::Min => finished(stats.min),
             Field::Max => finished(stats.max),
-            Field::Stddev => finished(stats.variance().isqrt() as u64),
+            Field::Stddev => finished(row.record.variance()?.isqrt() as u64),
             Field::P50 => row.record.percentile(50),
             Field::P90 => row.record.percentile(90),
             Field::P99 => row.record.percentile(99),

@@ -16,6 +16,14 @@ pub struct Record {
 }
 
 impl Record {
+    /// The sum of squares of calls whose spread is not known. Sums saturate, so it stays.
+    pub const UNKNOWN_SQUARES: u128 = u128::MAX;
+
+    /// Returns the variance of the durations, which text may lack.
+    pub fn variance(&self) -> Option<u128> {
+        (self.stats.squares != Self::UNKNOWN_SQUARES).then(|| self.stats.variance())
+    }
+
     /// Adds the calls of `other`.
     pub fn merge(&mut self, other: &Self) {
         self.stats.merge(&other.stats);

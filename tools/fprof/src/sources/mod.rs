@@ -5,5 +5,6 @@
 pub mod file;
 pub mod import;
 pub mod live;
+mod mail;
 pub mod symbols;
 mod trace_stat;

@@ -151,3 +151,60 @@ fn text_admits_what_it_cannot_know() {
         "{stdout}"
     );
 }
+
+fn saved(name: &str) -> Folder {
+    Folder::with_bytes(fs::read(data("tables").join(name)).unwrap())
+}
+
+#[test]
+fn a_spread_that_is_missing_or_impossible_is_unknown() {
+    for name in ["no-s2.txt", "impossible-variance.txt"] {
+        let folder = saved(name);
+        folder.stdout(&["merge", "profile.fprof", "profile.fprof", "-o", "sum"]);
+        for input in ["profile.fprof", "sum"] {
+            assert_eq!(pick(&folder.rows(&[input]), &["stddev_ns"]), ["null"]);
+        }
+    }
+    // One call took all of the time.
+    let extreme = Folder::with_bytes("  f  4  100.000 us  25.000 us  2500.000 us\n");
+    assert_eq!(pick(&extreme.rows(&[]), &["stddev_ns"]), ["50000"]);
+}
+
+#[test]
+fn two_runs_are_not_added_up() {
+    saved("same-cpu-twice.txt").assert_error(&["report"], "line 10: CPU 0 has demo_irq twice");
+    let all_cpus = format!("# cat trace_stat/function*\n{}", clean());
+    Folder::with_bytes(all_cpus.repeat(2)).assert_error(&["report"], "two runs");
+
+    let two_greps =
+        "function0:  f  1  1.0 us  1.0 us  0.0 us\nfunction1:  f  1  1.0 us  1.0 us  0.0 us\n\
+        function0:  g  1  1.0 us  1.0 us  0.0 us\n";
+    assert_eq!(
+        pick(&Folder::with_bytes(two_greps).rows(&[]), &["hits"]),
+        ["2", "1"]
+    );
+}
+
+#[test]
+fn quotes_and_notes_are_not_part_of_the_table() {
+    let hits = |folder: Folder| pick(&folder.rows(&[]), &["function", "hits"]);
+    assert_eq!(
+        hits(saved("quoted-mail.txt")),
+        ["demo_irq 12000", "demo_poll 500"]
+    );
+    let noted = saved("hits-only-notes.txt").read("profile.fprof");
+    for text in [
+        noted.clone(),
+        noted.replace("\n\n", "\n"),
+        noted.replace('\n', "\n\n"),
+        noted.replace("\n  ", "\n").replace("\n\n", "\n"),
+        noted.replace("cpus", "  cpus"),
+        "Function Hit\ndemo_irq 12000\n\nKernel 6\n".into(),
+    ] {
+        assert_eq!(
+            hits(Folder::with_bytes(&text)),
+            ["demo_irq 12000"],
+            "{text}"
+        );
+    }
+}

@@ -44,7 +44,7 @@ impl Spread {
     /// The spread of `multiple` times the mean duration.
     pub fn timed(record: &Record, multiple: f64) -> Self {
         let calls = record.stats.finished;
-        if calls < 2 {
+        if calls < 2 || record.variance().is_none() {
             return Self::Unknown;
         }
         let bucket = |percent| record.percentile(percent).map(|ns| bounds(bucket_of(ns)));

@@ -2,7 +2,8 @@
 
 //! One line of `trace_stat` text.
 
-use crate::model::Stats;
+use crate::model::{Record, Stats};
+use crate::sources::mail::unquoted;
 
 /// A row of a table.
 pub struct Row<'a> {
@@ -10,25 +11,34 @@ pub struct Row<'a> {
     pub module: &'a str,
     pub stats: Stats,
     pub timed: bool,
+}
+
+/// Where a line's words begin and end.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
     pub indented: bool,
+    pub width: usize,
 }
 
 pub enum Line<'a> {
     Heading {
         timed: bool,
     },
+    /// The dashes below a heading.
+    Rule,
     Row(Row<'a>),
     /// It begins like a row, or has times like one, and is none.
     Broken {
         timed: bool,
     },
+    Empty,
     Other,
 }
 
 impl<'a> Line<'a> {
     /// Parses `text`, and also returns the CPU if `grep` put a file's name before it.
-    pub fn parse(text: &'a str) -> (Option<u32>, Self) {
-        let text = text.trim_start_matches('\u{feff}');
+    pub fn parse(text: &'a str) -> (Option<u32>, Extent, Self) {
+        let text = unquoted(text);
         let prefixed = (!text.starts_with(' '))
             .then(|| text.split_once(':'))
             .flatten();
@@ -40,7 +50,8 @@ impl<'a> Line<'a> {
             true => Self::from_words(text.split_ascii_whitespace(), indented),
             false => Self::from_words(text.split_whitespace(), indented),
         };
-        (cpu, line)
+        let width = text.trim().len();
+        (cpu, Extent { indented, width }, line)
     }
 
     fn from_words(words: impl Iterator<Item = &'a str> + Clone, indented: bool) -> Self {
@@ -49,7 +60,9 @@ impl<'a> Line<'a> {
             (Some("Function"), Some("Hit")) => Self::Heading {
                 timed: rest.next().is_some(),
             },
-            (_, second) => match row(words.clone(), indented) {
+            (None, _) => Self::Empty,
+            (Some(first), _) if first.starts_with("---") => Self::Rule,
+            (_, second) => match row(words.clone()) {
                 Some(row) => Self::Row(row),
                 None if words.filter(|word| *word == "us").count() > 1 => {
                     Self::Broken { timed: true }
@@ -71,12 +84,13 @@ fn starts_with_digit(word: &str) -> bool {
 pub fn announced_cpu(text: &str) -> Option<u32> {
     let mut numbers = text.split("function").skip(1).filter_map(|rest| {
         let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        rest[..rest.len() - after.len()].parse().ok()
+        let number = rest[..rest.len() - after.len()].parse().ok();
+        number.filter(|_| !after.starts_with(['*', '?', '[']))
     });
     numbers.next().filter(|_| numbers.next().is_none())
 }
 
-fn row<'a>(mut words: impl Iterator<Item = &'a str>, indented: bool) -> Option<Row<'a>> {
+fn row<'a>(mut words: impl Iterator<Item = &'a str>) -> Option<Row<'a>> {
     let (name, second) = (words.next()?, words.next()?);
     let (module, hits) = match second.strip_prefix('[') {
         Some(module) => (module.strip_suffix(']')?, words.next()?),
@@ -98,7 +112,7 @@ fn row<'a>(mut words: impl Iterator<Item = &'a str>, indented: bool) -> Option<R
             hits,
             times[0].try_into().ok()?,
             times[1].try_into().ok()?,
-            times[2],
+            (columns == 3).then_some(times[2]),
         ),
     };
     Some(Row {
@@ -106,7 +120,6 @@ fn row<'a>(mut words: impl Iterator<Item = &'a str>, indented: bool) -> Option<R
         module,
         stats,
         timed: columns > 0,
-        indented,
     })
 }
 
@@ -131,7 +144,7 @@ fn thousandths(number: &str) -> Option<u128> {
 }
 
 /// Recovers the sums behind a row. `variance` is in thousandths of a square microsecond.
-fn timed(hits: u64, total: u64, average: u64, variance: u128) -> Stats {
+fn timed(hits: u64, total: u64, average: u64, variance: Option<u128>) -> Stats {
     // The module's hits include running calls and its average does not. Both times are cut to
     // seven digits, so only a larger difference than that can explain means anything.
     let over_all_hits = total / hits.max(1);
@@ -142,11 +155,17 @@ fn timed(hits: u64, total: u64, average: u64, variance: u128) -> Stats {
         false => hits,
     };
     let if_all_equal = u128::from(total).pow(2) / u128::from(finished.max(1));
-    let deviations = variance.saturating_mul(1000 * u128::from(finished.saturating_sub(1)));
+    let scale = 1000 * u128::from(finished.saturating_sub(1));
+    let deviations = variance.or((scale == 0).then_some(0));
+    let squares = deviations.map(|v| if_all_equal.saturating_add(v.saturating_mul(scale)));
+    // The squares are largest if one call took all of the time. A kernel whose sum of squares has
+    // overflowed prints more than that.
+    let most = u128::from(total).pow(2);
+    let squares = squares.filter(|squares| *squares <= most.saturating_add(most / 10_000));
     Stats {
         finished,
         total,
-        squares: if_all_equal.saturating_add(deviations),
+        squares: squares.unwrap_or(Record::UNKNOWN_SQUARES),
         ..Stats::untimed(hits)
     }
 }

@@ -5,14 +5,18 @@
 //! People save it with whatever surrounds it, so lines that are plainly no rows are passed over.
 //! A line that looks like a row and cannot be read is an error, since skipping it would be a lie.
 
+mod layout;
 mod line;
 
 use crate::model::{
     info, Cpus, Measurements, Mode, Profile, Setting, Symbol, SymbolId, SymbolKind,
 };
-use anyhow::{bail, Result};
+use crate::output::note;
+use crate::text::shorten;
+use anyhow::{bail, ensure, Context, Result};
 use foldhash::{fast::RandomState, HashMap};
 use indexmap::IndexMap;
+use layout::Layout;
 use line::{Line, Row};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -29,10 +33,10 @@ pub fn cpu_of_file(path: &Path) -> Option<u32> {
 
 /// Whether `start`, the beginning of some file, has a table's heading or a row with times.
 pub fn is_table(start: &[u8]) -> bool {
-    lines(&decode(start)).any(|(_, line)| match Line::parse(line).1 {
+    lines(&decode(start)).any(|(_, line)| match Line::parse(line).2 {
         Line::Heading { .. } => true,
         Line::Row(row) => row.timed,
-        Line::Broken { .. } | Line::Other => false,
+        _ => false,
     })
 }
 
@@ -42,7 +46,11 @@ fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let numbered = (1..).zip(text.split('\n'));
-    numbered.flat_map(|(number, line)| line.split_terminator('\r').map(move |part| (number, part)))
+    numbered.flat_map(|(number, line)| {
+        line.trim_end_matches('\r')
+            .split('\r')
+            .map(move |part| (number, part))
+    })
 }
 
 /// What is known about the rows of one name.
@@ -67,6 +75,8 @@ pub struct Tables {
     /// Its symbols are numbered as twins, whether or not a second one turns up.
     profile: Profile,
     names: IndexMap<String, Name, RandomState>,
+    /// For each CPU, which names it has had.
+    had: BTreeMap<u32, Vec<bool>>,
     tables: usize,
     next_cpu: u32,
     timed: bool,
@@ -79,6 +89,7 @@ impl Tables {
             cpus,
             profile: Profile::default(),
             names: IndexMap::default(),
+            had: BTreeMap::new(),
             tables: 0,
             next_cpu: 0,
             timed: false,
@@ -89,24 +100,45 @@ impl Tables {
     pub fn read(&mut self, bytes: &[u8], path: &Path) -> Result<()> {
         let mut announced = cpu_of_file(path);
         let mut table: Option<Table> = None;
+        let mut layout = Layout::default();
         for (number, text) in lines(&decode(bytes)) {
-            let (prefix, line) = Line::parse(text);
+            let (prefix, extent, line) = Line::parse(text);
             let in_timed_table = table.is_some_and(|table| table.timed);
             match line {
                 Line::Heading { timed } => {
                     table = Some(self.begin(prefix.or(announced.take()), timed));
+                    layout = Layout::below(extent);
                 }
-                Line::Row(row) if row.timed || table.is_some_and(|table| !table.timed) => {
+                Line::Row(row) if !row.timed && (table.is_none() || in_timed_table) => {
+                    if extent.indented && in_timed_table {
+                        bad_row(number, text)?;
+                    }
+                }
+                Line::Row(row) if row.timed || layout.takes(extent) => {
                     // `grep` and `sort` leave rows without their heading.
                     let current = table
                         .filter(|table| prefix.is_none_or(|cpu| cpu == table.cpu))
                         .unwrap_or_else(|| self.begin(prefix.or(announced.take()), row.timed));
-                    self.add(current.cpu, &row);
+                    let added = self.add(current.cpu, &row);
+                    added.with_context(|| format!("line {number}"))?;
                     table = Some(current);
                 }
-                Line::Row(Row { indented: true, .. }) if in_timed_table => bad_row(number, text)?,
+                Line::Row(_) => note(format_args!(
+                    "{}: line {number} is outside the table, and was passed over: `{}`",
+                    path.display(),
+                    shorten(text.trim(), 100)
+                )),
                 Line::Broken { timed } if timed || table.is_some() => bad_row(number, text)?,
-                _ => announced = line::announced_cpu(text).or(announced),
+                Line::Rule => {}
+                Line::Empty => layout.skip_empty_line(),
+                Line::Broken { .. } | Line::Other => {
+                    layout.interrupt();
+                    announced = line::announced_cpu(text).or(announced);
+                    // A command that prints all tables starts with the first CPU again.
+                    if text.contains("function*") {
+                        self.next_cpu = 0;
+                    }
+                }
             }
         }
         Ok(())
@@ -122,7 +154,7 @@ impl Tables {
         Table { cpu, timed }
     }
 
-    fn add(&mut self, cpu: u32, row: &Row<'_>) {
+    fn add(&mut self, cpu: u32, row: &Row<'_>) -> Result<()> {
         let key = match row.module {
             "" => Cow::from(row.name),
             module => format!("{} {module}", row.name).into(),
@@ -136,6 +168,14 @@ impl Tables {
         } else {
             0
         };
+        let had = self.had.entry(cpu).or_default();
+        had.resize(had.len().max(index + 1), false);
+        ensure!(
+            !std::mem::replace(&mut had[index], true) || earlier > 0,
+            "CPU {cpu} has {} twice, so these are the tables of two runs; keep each run in a file \
+             or a folder of its own, for `fprof diff` or `fprof merge`",
+            row.name
+        );
         name.seen = (self.tables, earlier + 1);
         if earlier == name.functions.len() {
             name.functions.push(self.profile.symbols.intern(Symbol {
@@ -150,6 +190,7 @@ impl Tables {
             .stats
             .merge(&row.stats);
         self.timed |= row.timed;
+        Ok(())
     }
 
     /// Returns the profile of all tables.
@@ -187,6 +228,6 @@ impl Tables {
 fn bad_row(number: usize, text: &str) -> Result<()> {
     bail!(
         "line {number} is not a whole row of a trace_stat table: `{}`; mend or remove it",
-        crate::text::shorten(text.trim(), 100)
+        shorten(text.trim(), 100)
     )
 }

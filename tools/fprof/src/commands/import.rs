@@ -12,7 +12,7 @@ use clap::value_parser;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-/// Make a profile from folded stacks or the output of `perf script`
+/// Make a profile from folded stacks, or from the stacks of perf, bpftrace or bcc
 ///
 /// The result is a sampled profile, for report, graph, flame, diff, merge and export. It has the
 /// callchains that perf printed, whether from frame pointers, DWARF or LBR. Branch records and
@@ -35,11 +35,11 @@ pub struct Import {
     #[arg(short = 'F', long, value_name = "HZ", value_parser = value_parser!(u32).range(1..=1_000_000))]
     freq: Option<u32>,
 
-    /// The weights of the folded stacks are times in this unit, and not samples
+    /// The weights of the stacks are times in this unit, and not samples
     #[arg(long, value_enum, conflicts_with = "freq")]
     unit: Option<Unit>,
 
-    /// Take the samples of this perf event [default: the first]
+    /// Take the samples of this perf event, or the stacks of this bpftrace map [default: the first]
     #[arg(short, long, value_name = "NAME")]
     event: Option<String>,
 

@@ -4,7 +4,7 @@
 
 use super::rows::Cell;
 use crate::analysis::{Field, Grouping, Report, Row, Summary};
-use crate::model::{SymbolKind, ALL_CPUS};
+use crate::model::{info, SymbolKind, ALL_CPUS};
 
 /// Every report has these columns, so that a script need not know the mode.
 const NUMBERS: [(&str, Field); 10] = [
@@ -28,6 +28,8 @@ enum Source {
     Number(Field),
     Share(Field),
     Finished,
+    Unit,
+    Absent,
     Kernel,
     Inlined,
 }
@@ -39,7 +41,12 @@ fn columns(report: &Report<'_>) -> Vec<(String, Source)> {
         (by_function, "function", Source::Function),
         (true, "module", Source::Module),
     ];
-    let numbers = NUMBERS.map(|(name, field)| (true, name, Source::Number(field)));
+    // The weights of events such as page faults are no nanoseconds, and get columns of their own.
+    let of_events = report.info.get(info::UNIT).is_some() && !shape.timed;
+    let numbers = NUMBERS.map(|(name, field)| match of_events && field != Field::Hits {
+        true => (true, name, Source::Absent),
+        false => (true, name, Source::Number(field)),
+    });
     let both = shape.timed && shape.sampled;
     let trailing = [
         (shape.timed, "finished", Source::Finished),
@@ -62,6 +69,9 @@ fn columns(report: &Report<'_>) -> Vec<(String, Source)> {
         (both, "sampled_self_ns", Source::Number(Field::SampledSelf)),
         (shape.sampled, "kernel", Source::Kernel),
         (shape.sampled && by_function, "inlined", Source::Inlined),
+        (of_events, "total", Source::Number(Field::SampledTotal)),
+        (of_events, "self", Source::Number(Field::SampledSelf)),
+        (of_events, "unit", Source::Unit),
     ];
     let all = leading.into_iter().chain(numbers).chain(trailing);
     all.filter(|(wanted, ..)| *wanted)
@@ -94,6 +104,8 @@ fn cell<'a>(report: &'a Report<'a>, cpu: u32, of: &Summary, row: &Row, source: S
                 .map(|ns| format!("{:.2}", 100.0 * ns as f64 / of.sampled_ns.max(1) as f64)),
         ),
         Source::Finished => Cell::count(value(Field::Hits).and(Some(row.record.stats.finished))),
+        Source::Unit => Cell::Text(report.info.unit().into()),
+        Source::Absent => Cell::Missing,
         Source::Kernel => Cell::plain(Some(symbol.is_kernel())),
         Source::Inlined => Cell::plain(Some(symbol.kind == SymbolKind::Inlined)),
     }

@@ -17,7 +17,7 @@ const PROBE_BYTES: usize = 1 << 20;
 const STREAM_LIMIT: u64 = 1 << 30;
 
 const FOREIGN: &str = "not an fprof profile or a trace_stat table; `fprof record` makes one, \
-    and `fprof import` reads folded stacks and the output of `perf script`";
+    and `fprof import` reads folded stacks and those of `perf script`, bpftrace and bcc";
 
 /// Reads a profile, a file of `trace_stat` tables, or a folder of them. `-` is standard input.
 pub fn read(path: &Path, cpus: Cpus) -> Result<Profile> {

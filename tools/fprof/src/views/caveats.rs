@@ -121,7 +121,10 @@ pub fn contents(profile: &Profile) -> String {
     let ns = sum(cpus().map(Measurements::sampled_ns));
     match (profile.info.mode(), profile.info.sample_hz()) {
         // Imported times come without a number of samples.
-        (Some(Mode::Sample), _) if samples == 0 && ns > 0 => format!("{} of stacks", Time(ns)),
+        (Some(Mode::Sample), _) if samples == 0 && ns > 0 => match profile.info.get(info::UNIT) {
+            Some(unit) => format!("{} {unit}", Grouped(ns)),
+            None => format!("{} of stacks", Time(ns)),
+        },
         (Some(Mode::Sample), _) => format!("{} samples", Grouped(samples)),
         (_, Some(_)) => format!("{} calls and {} samples", Grouped(calls), Grouped(samples)),
         (_, None) => format!("{} calls", Grouped(calls)),

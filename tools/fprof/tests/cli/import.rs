@@ -8,14 +8,28 @@ use std::fs;
 const IMPORT: [&str; 4] = ["import", "text", "-o", "profile.fprof"];
 
 #[track_caller]
-fn import(text: impl AsRef<[u8]>, options: &[&str]) -> Folder {
+pub fn import(text: impl AsRef<[u8]>, options: &[&str]) -> Folder {
     let folder = Folder::new();
     folder.write("text", text);
     folder.stdout(&[&IMPORT, options].concat());
     folder
 }
 
-fn samples(folder: &Folder) -> Vec<String> {
+#[track_caller]
+pub fn import_file(name: &str, options: &[&str]) -> Folder {
+    import(fs::read(data("import").join(name)).unwrap(), options)
+}
+
+/// Asserts that `text` gives a message with `words`, and that the old output stays.
+#[track_caller]
+pub fn assert_refused(text: &str, words: &str) {
+    let folder = Folder::with_bytes("precious");
+    folder.write("text", text);
+    folder.assert_error(&IMPORT, words);
+    assert_eq!(folder.read("profile.fprof"), "precious");
+}
+
+pub fn samples(folder: &Folder) -> Vec<String> {
     folder.folded(&["--weight", "samples", "--annotate"])
 }
 
@@ -34,6 +48,21 @@ fn folded_stacks_come_back_under_either_weight() {
 fn a_rate_or_a_unit_gives_times() {
     assert_eq!(import("f 3", &["-F", "100"]).folded(&[]), ["f 30000000"]);
     assert_eq!(import("f 1.5", &["--unit", "us"]).folded(&[]), ["f 1500"]);
+}
+
+#[test]
+fn fractions_keep_their_shares() {
+    let rows = import_file("fractional.folded", &[]).rows(&["--top", "2"]);
+    assert_eq!(
+        pick(&rows, &["function", "self_percent", "self", "unit"]),
+        ["work 96.15 12500 thousandths", "idle 3.85 500 thousandths"]
+    );
+    assert_eq!(
+        import("f 2\ng 1e-05", &[]).folded(&[]),
+        ["f 2000000", "g 10"]
+    );
+    assert_eq!(import("f 1.25e+06", &[]).folded(&[]), ["f 1250000"]);
+    assert_eq!(import("f 0.5", &["-F", "100"]).folded(&[]), ["f 5000000"]);
 }
 
 #[test]
@@ -73,7 +102,9 @@ fn names_keep_their_spaces_and_array_types() {
 
 #[test]
 fn text_reads_the_same_however_it_was_saved() {
-    for clean in ["a;b 3\na;c 4\n".into(), perf_script()] {
+    let of_bpf = ["bpftrace-map.txt", "bcc-multiline.txt"];
+    let of_bpf = of_bpf.map(|name| fs::read_to_string(data("import").join(name)).unwrap());
+    for clean in [["a;b 3\na;c 4\n".into(), perf_script()], of_bpf].concat() {
         let expected = samples(&import(&clean, &[]));
         let utf16 = format!("\u{feff}{clean}");
         let utf16: Vec<_> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -84,6 +115,7 @@ fn text_reads_the_same_however_it_was_saved() {
             clean.replace('\n', "\r"),
             clean.replace('\t', "        "),
             clean.trim_end().into(),
+            format!("> > {}", clean.replace('\n', "\n> > ")),
             format!("me@box:~$ cat out | head -n 90\n{clean}\nme@box:~$ "),
         ] {
             assert_eq!(samples(&import(&saved, &[])), expected, "{saved:?}");
@@ -144,20 +176,21 @@ fn perf_can_print_other_fields() {
 
 #[test]
 fn bad_text_is_refused_and_the_old_output_stays() {
-    let folder = Folder::with_bytes("precious");
     for (text, words) in [
         ("", "no stacks found"),
         ("Dear reader,\n", "no stacks found"),
         ("a;b 1\na;c\n", "line 2, 'a;c': the stack has no weight"),
         ("a;b 1,234\n", "'1,234' is no weight"),
         ("a;b -1\n", "'-1' is no weight"),
-        ("a;b 1.5\n", "give --unit"),
+        ("a;b 1.234\na;c 567\n", "may group thousands"),
+        ("Results\nKernel 6\ncpus 4\n", "give --format folded"),
+        ("{\"type\": \"map\", \"n\": 4\n", "this is JSON"),
+        ("# Samples: 4K of event 'cycles'\n", "`perf report`"),
+        ("  Function   Hit\n  f   3\n", "`fprof report`"),
         ("a;b 99999999999999999999\n", "64 bits"),
         ("a;b 1 2\na;c 3 4\n", "two weights"),
         ("PERFILE2\0", "perf script -i FILE"),
     ] {
-        folder.write("text", text);
-        folder.assert_error(&IMPORT, words);
+        assert_refused(text, words);
     }
-    assert_eq!(folder.read("profile.fprof"), "precious");
 }

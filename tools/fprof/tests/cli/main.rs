@@ -11,6 +11,8 @@ mod flame;
 mod format;
 mod graph;
 mod import;
+mod import_bpf;
+mod import_perf;
 mod merge;
 mod names;
 mod readers;

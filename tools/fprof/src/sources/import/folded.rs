@@ -2,129 +2,128 @@
 
 //! Folded stacks, as stackcollapse scripts, bcc, py-spy and `fprof export` write them.
 
-use super::{add_samples, Options, Parser, Unit, NS_PER_SECOND};
-use crate::model::{info, Profile, Setting, Symbol, SymbolId, SymbolKind, ALL_CPUS};
+use super::tally::{is_decimal, Amount, Tally};
+use super::{Options, Parser, UNKNOWN};
+use crate::model::{Profile, Symbol, SymbolId, SymbolKind};
 use crate::text::KERNEL_MARK;
-use anyhow::{bail, ensure, Context, Result};
+use anyhow::{bail, ensure, Result};
 use foldhash::HashMap;
 use fprof_profile::site::Marker;
 
 /// The suffixes by which flame graph tools choose colours, other than the kernel's.
 const MARKS: [&str; 3] = ["_[j]", "_[i]", "_[w]"];
 
-pub(super) struct Stacks {
-    profile: Profile,
-    frames: HashMap<String, SymbolId>,
-    /// What a weight of 1 stands for.
-    unit_ns: u64,
-    counts_samples: bool,
-    lines: u64,
-    lines_with_two_weights: u64,
+/// How many lines there were of each kind that can show a text to be something else.
+#[derive(Default)]
+struct Census {
+    stacks: u64,
+    others: u64,
+    with_callers: u64,
+    with_two_weights: u64,
+    with_point: u64,
+    with_thousands: u64,
 }
 
-impl Stacks {
-    pub fn new(options: &Options) -> Result<Self> {
+pub(super) struct Stacks<'a> {
+    options: &'a Options,
+    tally: Tally,
+    frames: HashMap<String, SymbolId>,
+    census: Census,
+}
+
+impl<'a> Stacks<'a> {
+    pub fn new(options: &'a Options) -> Result<Self> {
         ensure!(
             options.event.is_none(),
             "folded stacks name no event; leave out --event"
         );
-        let mut profile = Profile::default();
-        profile.info.set(info::HOOK, info::FOLDED_HOOK);
-        let unit_ns = match (options.unit, options.sample_hz) {
-            (Some(Unit::Ns), _) => 1,
-            (Some(Unit::Us), _) => 1_000,
-            (Some(Unit::Ms), _) => 1_000_000,
-            (Some(Unit::S), _) => 1_000_000_000,
-            (None, Some(hz)) => {
-                profile.info.set(Setting::SampleHz, hz);
-                (NS_PER_SECOND / f64::from(hz)).round() as u64
-            }
-            (None, None) => {
-                profile.info.set(info::UNIT, info::UNKNOWN_UNIT);
-                1
-            }
-        };
         Ok(Self {
-            profile,
+            options,
+            tally: Tally::default(),
             frames: HashMap::default(),
-            unit_ns,
-            counts_samples: options.unit.is_none(),
-            lines: 0,
-            lines_with_two_weights: 0,
+            census: Census::default(),
         })
-    }
-
-    /// Returns the samples and the time that a weight stands for.
-    fn weigh(&self, weight: &str) -> Result<(u64, u64)> {
-        ensure!(
-            is_number(weight),
-            "'{weight}' is no weight; write a plain number of 0 or more, such as 1234"
-        );
-        let (whole, fraction) = weight.split_once('.').unwrap_or((weight, ""));
-        let fraction: f64 = format!("0.{fraction}").parse()?;
-        ensure!(
-            fraction == 0.0 || !self.counts_samples,
-            "{weight} is no whole number of samples; if weights are times, give --unit"
-        );
-        let rest = (fraction * self.unit_ns as f64).round() as u64;
-        let weigh = |whole: u64| {
-            let ns = whole.checked_mul(self.unit_ns)?.checked_add(rest)?;
-            Some((if self.counts_samples { whole } else { 0 }, ns))
-        };
-        let weighed = whole.parse().ok().and_then(weigh);
-        weighed.context("the weight does not fit in 64 bits; scale the weights down")
     }
 
     fn symbol(&mut self, frame: &str) -> SymbolId {
         if let Some(id) = self.frames.get(frame) {
             return *id;
         }
-        let id = self.profile.symbols.intern(symbol(frame));
+        let id = self.tally.intern(symbol(frame));
         self.frames.insert(frame.into(), id);
         id
     }
 }
 
-impl Parser for Stacks {
-    fn line(&mut self, line: &str) -> Result<bool> {
+impl Parser for Stacks<'_> {
+    fn line(&mut self, line: &str, _next: &str) -> Result<bool> {
         let line = line.trim();
         if line.is_empty() || line == "#" || line.starts_with("# ") {
             return Ok(true);
         }
         let (stack, weight) = line.rsplit_once(char::is_whitespace).unwrap_or(("", line));
-        let meant_as_weight = weight.contains(|c: char| c.is_ascii_digit())
-            && !weight.contains(|c: char| c.is_alphabetic() || c == ':' || c == '/');
-        match (meant_as_weight, line.contains(';')) {
-            _ if is_prompt(line) => return Ok(false),
-            (false, true) => bail!("the stack has no weight; end it with a space and a number"),
-            (false, false) => return Ok(false),
-            (true, _) => {}
+        let (stack, has_callers) = (stack.trim_end(), line.contains(';'));
+        // `Total: 12` is a note, but a number alone is the weight of an empty stack.
+        let is_note = !has_callers && (stack.ends_with(':') || !is_meant_as_weight(weight));
+        if is_note || is_prompt(line) {
+            self.census.others += 1;
+            return Ok(false);
+        } else if !is_meant_as_weight(weight) {
+            bail!("the stack has no weight; end it with a space and a number");
         }
-        let (samples, ns) = self.weigh(weight)?;
-        let stack = stack.trim_end();
-        let last_word = stack.rsplit_once(char::is_whitespace);
-        self.lines += 1;
-        self.lines_with_two_weights += u64::from(last_word.is_some_and(|(_, w)| is_number(w)));
-
+        let amount = Amount::parse(weight)?;
+        self.census.count(stack, weight, has_callers);
         let path: Vec<_> = frames(stack).map(|frame| self.symbol(frame)).collect();
-        add_samples(&mut self.profile, ALL_CPUS, path, samples, ns);
+        self.tally.add(path, amount);
         Ok(true)
     }
 
     fn finish(self: Box<Self>) -> Result<Profile> {
-        ensure!(
-            self.lines < 2 || self.lines_with_two_weights < self.lines,
-            "every stack has two weights, as in a differential file; \
-             import each side on its own, and compare them with `fprof diff`"
-        );
-        Ok(self.profile)
+        self.census.check(self.options)?;
+        self.tally.finish(self.options)
     }
 }
 
-fn is_number(word: &str) -> bool {
-    let (whole, fraction) = word.split_once('.').unwrap_or((word, ""));
-    let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-    !whole.is_empty() && digits(whole) && digits(fraction)
+impl Census {
+    fn count(&mut self, stack: &str, weight: &str, has_callers: bool) {
+        let last_word = stack.rsplit_once(char::is_whitespace);
+        self.stacks += 1;
+        self.with_callers += u64::from(has_callers);
+        self.with_two_weights += u64::from(last_word.is_some_and(|(_, word)| is_decimal(word)));
+        if let Some((whole, fraction)) = weight.split_once('.') {
+            self.with_point += 1;
+            let could_be_grouped = whole.len() <= 3 && whole != "0" && fraction.len() == 3;
+            self.with_thousands += u64::from(could_be_grouped);
+        }
+    }
+
+    fn check(&self, options: &Options) -> Result<()> {
+        ensure!(
+            self.stacks < 2 || self.with_two_weights < self.stacks,
+            "every stack has two weights, as in a differential file; \
+             import each side on its own, and compare them with `fprof diff`"
+        );
+        let has_doubt = self.stacks > 0 && self.with_callers == 0 && self.others > 0;
+        ensure!(
+            !has_doubt || options.format.is_some(),
+            "this is no format that fprof knows: some lines end in a number, but none has frames \
+             joined by semicolons; if they are stacks of one frame, give --format folded"
+        );
+        let are_grouped = (1..self.stacks).contains(&self.with_thousands)
+            && self.with_thousands == self.with_point;
+        ensure!(
+            !are_grouped || options.unit.is_some(),
+            "the point in weights such as 1.234 may group thousands or start a fraction; \
+             take it out, or give --unit if they are times"
+        );
+        Ok(())
+    }
+}
+
+fn is_meant_as_weight(word: &str) -> bool {
+    let is_foreign = |c: char| c.is_alphabetic() || c == ':' || c == '/';
+    word.contains(|c: char| c.is_ascii_digit())
+        && (!word.contains(is_foreign) || word.parse::<f64>().is_ok())
 }
 
 /// Whether a line is a shell's prompt and a command, which may well end in a number.
@@ -166,5 +165,5 @@ fn symbol(frame: &str) -> Symbol {
         None if Marker::ALL.iter().any(|m| m.name() == frame) => (SymbolKind::Marker, frame),
         None => (SymbolKind::UserCode, unmarked.unwrap_or(frame)),
     };
-    Symbol::new(kind, if name.is_empty() { "[unknown]" } else { name })
+    Symbol::new(kind, if name.is_empty() { UNKNOWN } else { name })
 }

@@ -11,7 +11,8 @@ export LC_ALL=C
 if [[ ! ${FPROF_VM:-} ]]; then
 	built=$(realpath -m "${BASH_SOURCE[0]%/*}/../built")
 	export FPROF_KO=$built/rust_fprof.ko FPROF_FIXTURES=$built PATH=$built:$PATH:/usr/sbin
-	: "${FPROF_TOOLCHAIN_ROOT:=}" "${FPROF_KERNEL_SRC:=/lib/modules/$(uname -r)/source}"
+	: "${FPROF_TOOLCHAIN_ROOT:=}" "${FPROF_PROGRAMS_ROOT:=}"
+	: "${FPROF_KERNEL_SRC:=/lib/modules/$(uname -r)/source}"
 fi
 
 . "${BASH_SOURCE[0]%/*}/needs.sh"

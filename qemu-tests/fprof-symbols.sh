@@ -7,6 +7,7 @@
 . "${0%/*}/lib/prelude.sh"
 
 readonly source=${0%/*}/helpers/fprof-split.c programs=/dev/shm/fprof-symbols
+readonly with_programs=${0%/*}/lib/with-programs
 readonly heavy='both;split::heavy\(\)' light='both;split::light'
 
 # Where the linker puts the code of a small program: on a page of its own, or after the headers.
@@ -132,27 +133,108 @@ overlay_is_named() {
 
 perf_map_names_generated_code() {
 	if [[ $1 == container ]]; then
-		in_container 400 jit
+		in_container 400 private
 	else
-		sample fprof-split 400 jit
+		attempt sample fprof-split 400 "$1"
+		expect_no_match "$complaint" lost
 	fi
 	read_stacks
 	expect_match "$text" ';generated loop [0-9]'
 }
 
-stripped_program_needs_its_debug_file() {
+program_in_a_memfd_is_named() {
+	build_programs
+	case $1 in
+	static) sample from-memory "$(type -P fprof-split)" 400 ;;
+	pie) LD_LIBRARY_PATH=$programs sample from-memory "$programs/split" 400 ;;
+	esac
+	expect_both_named
+	expect_match "$(fprof report -i "$tmp/out")" 'split::heavy\(\) \[memfd:copy\]'
+}
+
+stripped_go_program_has_names_and_lines() {
+	printf 'if true; then echo %s; fi\n' {1..5000} >"$tmp/script"
+	expect_failure grep -qF .symtab "$FPROF_PROGRAMS_ROOT/usr/bin/shfmt"
+	sample "$with_programs" shfmt "$tmp/script" >/dev/null
+	read_stacks
+	expect_match "$text" ';runtime\.main;main\.main;[^ ]*/syntax\.\(\*Parser\)\.Parse;'
+	read_stacks --key srcline
+	expect_match "$text" ';runtime\.main \(proc\.go:[0-9]+\);main\.main \('
+}
+
+# Makes $tmp/stripped, and its debug file below $tmp/debug.
+split_off_debug_file() {
 	build_programs
 	mkdir -p "$tmp/debug/.build-id/01"
 	cp "$programs/liblight.so" "$tmp"
 	toolchain strip -o "$tmp/stripped" split
 	toolchain objcopy --only-keep-debug split "$tmp/debug/.build-id/01/23456789abcdef.debug"
+}
 
+stripped_program_needs_its_debug_file() {
+	split_off_debug_file
 	sample "$tmp/stripped" 300
 	read_stacks
 	expect_match "$text" ";stripped\+$code_offset;split::light"
 	sample --debug-dir "$tmp/debug" "$tmp/stripped" 300
 	expect_both_named
 	expect_match "$text" "$heavy;burn "
+}
+
+is_serving() {
+	expect -d "/proc/$server"
+	DEBUGINFOD_CACHE_PATH=$tmp/probe DEBUGINFOD_URLS=$1 \
+		attempt "$with_programs" debuginfod-find debuginfo 0123456789abcdef >/dev/null && return
+	# It would remember the miss.
+	rm -rf "$tmp/probe"
+	return 1
+}
+
+debuginfod_gives_the_debug_file() {
+	local server url=http://127.0.0.1:8002
+
+	split_off_debug_file
+	"$with_programs" debuginfod -p "${url##*:}" -d :memory: -c 1 -C2 -F "$tmp/debug" >"$tmp/log" 2>&1 &
+	server=$!
+	wait_until is_serving "$url"
+	export DEBUGINFOD_CACHE_PATH=$tmp/cache
+
+	sample "$tmp/stripped" 300
+	read_stacks
+	expect_no_match "$text" "$heavy"
+	DEBUGINFOD_URLS=$url attempt sample "$tmp/stripped" 300
+	expect_match "$complaint" "downloading debug file 0123456789abcdef from $url"
+	expect_both_named
+	expect_match "$text" "$heavy;burn "
+
+	end_job "$server"
+	DEBUGINFOD_URLS=$url sample "$tmp/stripped" 300
+	expect_both_named
+	rm -r "$tmp/cache"
+	DEBUGINFOD_URLS=$url attempt sample "$tmp/stripped" 300
+	expect_match "$complaint" "from $url, which DEBUGINFOD_URLS names: .*refused"
+	read_stacks
+	expect_match "$text" ";stripped\+$code_offset;split::light"
+}
+
+# Leaves the newest file of $tmp/spool in $tmp/out.
+newest_interval_has_heavy() {
+	local files=("$tmp"/spool/*.fprof)
+
+	[[ -e ${files[-1]} ]] && cp "${files[-1]}" "$tmp/out" && read_stacks && [[ $text =~ $heavy ]]
+}
+
+debug_file_is_read_once_for_all_intervals() {
+	split_off_debug_file
+	"$tmp/stripped" 1000000 &
+	fprof record -m sample --every 0.3 -o "$tmp/spool" --debug-dir "$tmp/debug" -p $! &
+	wait_until newest_interval_has_heavy
+	rm -r "$tmp/debug"
+	# The first of these may have been named already.
+	for _ in 1 2; do
+		rm "$tmp"/spool/*.fprof
+		wait_until newest_interval_has_heavy
+	done
 }
 
 # sample_in_background OPTION...: sets "recorder" once the run has started.
@@ -305,7 +387,12 @@ test_case exec_exit_and_deletion_lose_no_name
 test_case process_from_before_the_run_is_named
 test_case container_is_named
 test_case overlay_is_named
-test_case perf_map_names_generated_code host container
+test_case perf_map_names_generated_code private container memfd posix
+test_case --needs CONFIG_SYSVIPC perf_map_names_generated_code sysv
+test_case program_in_a_memfd_is_named static pie
+test_case --needs file:shfmt stripped_go_program_has_names_and_lines
+test_case --needs file:debuginfod debuginfod_gives_the_debug_file
+test_case debug_file_is_read_once_for_all_intervals
 test_case stripped_program_needs_its_debug_file
 test_case more_programs_than_descriptors_are_named
 test_case files_of_other_processes_are_not_held pid cgroup

@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * usage: fprof-split MILLISECONDS [jit]
+ * usage: fprof-split MILLISECONDS [private|sysv|memfd|posix]
  *
  * Spends three quarters of that CPU time in split::heavy(), which has a C++
- * name, and the rest in split::light, which has a Rust name. With "jit" it all
- * goes to generated code, which /tmp/perf-PID.map names.
+ * name, and the rest in split::light, which has a Rust name. With a kind of
+ * memory, it all goes to code generated there, which /tmp/perf-PID.map names.
  *
  * -DLIBRARY builds only split::light, and -DPROGRAM all else.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -57,7 +60,29 @@ static OWN_FRAME void both(void)
 	light(unit);
 }
 
-static void *generate(void)
+static void *allocate(const char *kind, size_t size)
+{
+	int fd, access = PROT_READ | PROT_WRITE | PROT_EXEC;
+	void *page;
+
+	if (!strcmp(kind, "private"))
+		return mmap(NULL, size, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (!strcmp(kind, "sysv")) {
+		int id = shmget(IPC_PRIVATE, size, 0700);
+
+		page = shmat(id, NULL, SHM_EXEC);
+		shmctl(id, IPC_RMID, NULL);
+		return page;
+	}
+	if (!strcmp(kind, "memfd"))
+		fd = syscall(SYS_memfd_create, "code", 0);
+	else
+		fd = shm_open("/fprof-split", O_CREAT | O_RDWR, 0700);
+	shm_unlink("/fprof-split");
+	return ftruncate(fd, size) ? MAP_FAILED : mmap(NULL, size, access, MAP_SHARED, fd, 0);
+}
+
+static void *generate(const char *kind)
 {
 #ifdef __aarch64__
 	/* mov w0, #0x100000; 1: subs w0, w0, #1; b.ne 1b; ret */
@@ -66,8 +91,7 @@ static void *generate(void)
 	/* mov $0x100000, %ecx; 1: dec %ecx; jnz 1b; ret */
 	static const char code[] = "\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc\xc3";
 #endif
-	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *page = allocate(kind, sizeof(code));
 	char name[32];
 	FILE *map;
 
@@ -84,11 +108,11 @@ static void *generate(void)
 
 OWN_FRAME int main(int argc, char **argv)
 {
-	void (*work)(void) = argc > 2 ? generate() : (void *)both;
+	void (*work)(void) = argc > 2 ? generate(argv[2]) : (void *)both;
 	long ms;
 
 	if (argc < 2)
-		errx(2, "usage: fprof-split MILLISECONDS [jit]");
+		errx(2, "usage: fprof-split MILLISECONDS [private|sysv|memfd|posix]");
 	ms = atol(argv[1]);
 	/* A host that stalls a guest uses up its CPU time, so some work is due regardless. */
 	for (long rounds = 0; clock() / (CLOCKS_PER_SEC / 1000) < ms || rounds < ms / 10; rounds++)

@@ -3,11 +3,12 @@
 //! Records, shows, compares and exports profiles of the Linux kernel.
 //!
 //! Imports point one way: `commands` -> {`sources`, `views`, `exports`} -> `analysis` -> `model` ->
-//! `fprof_profile`. Any of them may use `output`, `text` and `units`.
+//! `fprof_profile`. Any of them may use `http`, `output`, `text` and `units`.
 
 pub mod analysis;
 pub mod commands;
 pub mod exports;
+mod http;
 pub mod model;
 pub mod output;
 mod sources;

@@ -124,6 +124,9 @@ impl Session {
         }
 
         let unread = unread.map(|(part, origin)| (part.context("an interval is lost"), origin));
+        if let Some(symbolizer) = &mut self.finisher.symbolizer {
+            symbolizer.wind_down();
+        }
         let (mut sum, mut outcome) = (None::<Profile>, Ok(()));
         for (part, origin) in unread.into_iter().chain([(last, self.origin)]) {
             match (

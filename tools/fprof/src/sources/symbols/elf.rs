@@ -4,16 +4,13 @@
 
 use super::handle::Handle;
 use anyhow::Result;
-use blazesym::helper::{read_elf_build_id, ElfResolver};
 use blazesym::inspect::{self, Inspector};
 use blazesym::symbolize::source::{Elf, Source};
-use blazesym::symbolize::{CodeInfo, Input, Sym, Symbolizer, TranslateFileOffset};
+use blazesym::symbolize::{CodeInfo, Input, Sym, Symbolizer};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
-use std::fmt::Write;
-use std::fs::Metadata;
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -21,13 +18,33 @@ use std::path::Path;
 const MOST_LABELS: usize = 64;
 
 /// A function at an address, or one that is inlined there.
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 pub struct Frame {
     pub name: String,
     /// Which of the file's sampled functions of this name it is, from 1; 0 if it is the only one.
     pub twin: u32,
     pub file: String,
     pub line: u32,
+}
+
+/// The function around an address.
+pub struct Function {
+    pub start: u64,
+    /// Its own frame, and then those that are inlined at the address.
+    pub frames: Vec<Frame>,
+}
+
+impl Function {
+    fn of(sym: &Sym<'_>) -> Self {
+        Self {
+            start: sym.addr,
+            frames: frames(sym),
+        }
+    }
+
+    pub fn has_line(&self) -> bool {
+        self.frames.iter().any(|frame| !frame.file.is_empty())
+    }
 }
 
 /// An offset within one of the kernel's own functions.
@@ -52,89 +69,52 @@ fn source(path: &Path, debug_syms: bool) -> Source<'static> {
     })
 }
 
-/// Returns the frames at each of `offsets` in `program`, outermost first. Unknown code has none.
-pub fn user_frames(program: &Path, debug_folders: &[OsString], offsets: &[u64]) -> Vec<Vec<Frame>> {
-    let (symbolizer, debug) = (symbolizer(), debug_file(program, debug_folders));
-    let found = look_up(&symbolizer, program, debug, &addresses(program, offsets));
+/// The symbol table and the DWARF of one file, and of the file that its `.gnu_debuglink` names.
+pub struct Lookup {
+    symbolizer: Symbolizer,
+    file: Handle,
+    /// None if it cannot be opened, which blazesym would try again for each address.
+    table: OnceCell<Option<Source<'static>>>,
+    dwarf: OnceCell<Option<Source<'static>>>,
+}
 
-    let mut starts = BTreeMap::<_, BTreeSet<_>>::new();
-    for sym in found.iter().flatten() {
-        starts.entry(&sym.name).or_default().insert(sym.addr);
-    }
-    let frames_of = |sym: &Sym<'_>| {
-        let (mut frames, starts) = (frames(sym), &starts[&sym.name]);
-        if starts.len() > 1 {
-            frames[0].twin = starts.range(..=sym.addr).count() as u32;
+impl Lookup {
+    pub fn new(file: Handle) -> Self {
+        Self {
+            symbolizer: symbolizer(),
+            file,
+            table: OnceCell::new(),
+            dwarf: OnceCell::new(),
         }
-        frames
-    };
-    let found = found.iter();
-    found
-        .map(|sym| sym.as_ref().map(frames_of).unwrap_or_default())
-        .collect()
-}
-
-/// Finds the separate debug file by its build id.
-fn debug_file(program: &Path, folders: &[OsString]) -> Option<Handle> {
-    let build_id = read_elf_build_id(program).ok()??;
-    let (first, rest) = build_id.split_first()?;
-    let mut name = format!(".build-id/{first:02x}/");
-    rest.iter()
-        .try_for_each(|byte| write!(name, "{byte:02x}"))
-        .ok()?;
-    name.push_str(".debug");
-    let mut paths = folders.iter().map(|folder| Path::new(folder).join(&name));
-    paths.find_map(|path| Handle::new(path, Metadata::is_file))
-}
-
-/// A debug file has the program's addresses, but not its file offsets.
-fn addresses(program: &Path, offsets: &[u64]) -> Vec<Option<u64>> {
-    let resolver = ElfResolver::open(program).ok();
-    let address = |offset: &u64| {
-        resolver
-            .as_ref()?
-            .file_offset_to_virt_offset(*offset)
-            .ok()?
-    };
-    offsets.iter().map(address).collect()
-}
-
-fn look_up<'a>(
-    symbolizer: &'a Symbolizer,
-    program: &Path,
-    debug: Option<Handle>,
-    addresses: &[Option<u64>],
-) -> Vec<Option<Sym<'a>>> {
-    let all = |source: Source<'_>| -> Vec<_> {
-        // A source that cannot be opened would be tried again for each address.
-        let opens = symbolizer
-            .symbolize(&source, Input::VirtOffset(&[0]))
-            .is_ok();
-        let find =
-            |address: &Option<u64>| function_at(symbolizer, &source, address.filter(|_| opens)?);
-        addresses.iter().map(find).collect()
-    };
-    let from_table = all(source(program, false));
-    let mut from_dwarf = all(source(program, true));
-
-    // blazesym finds a separate debug file only through a `.gnu_debuglink`.
-    let has_lines = from_dwarf
-        .iter()
-        .flatten()
-        .any(|sym| sym.code_info.is_some());
-    if let Some(debug) = debug.filter(|_| !has_lines) {
-        from_dwarf = all(source(&debug.path(), true));
     }
 
-    let best = |(table, dwarf): (Option<Sym<'a>>, Option<Sym<'a>>)| match (table, dwarf) {
-        // For a C++ function that is private to its file, DWARF has only the last part of the name.
-        (Some(table), Some(dwarf)) if table.name.starts_with("_Z") => Some(Sym {
-            name: table.name,
-            ..dwarf
-        }),
-        (table, dwarf) => dwarf.or(table),
-    };
-    from_table.into_iter().zip(from_dwarf).map(best).collect()
+    /// Returns the function at `address`, with lines and inlined frames if there are any.
+    pub fn function_at(&self, address: u64) -> Option<Function> {
+        let sym = match (self.find(false, address), self.find(true, address)) {
+            // For a C++ function that is private to its file, DWARF has only the last part of the name.
+            (Some(table), Some(dwarf)) if table.name.starts_with("_Z") => Sym {
+                name: table.name,
+                ..dwarf
+            },
+            (table, dwarf) => dwarf.or(table)?,
+        };
+        Some(Function::of(&sym))
+    }
+
+    /// Returns the function at `address` by the symbol table alone.
+    pub fn symbol_at(&self, address: u64) -> Option<Function> {
+        self.find(false, address).as_ref().map(Function::of)
+    }
+
+    fn find(&self, in_dwarf: bool, address: u64) -> Option<Sym<'_>> {
+        let opens = |source: &Source<'_>| {
+            let any = Input::VirtOffset(0);
+            self.symbolizer.symbolize_single(source, any).is_ok()
+        };
+        let cell = if in_dwarf { &self.dwarf } else { &self.table };
+        let source = cell.get_or_init(|| Some(source(&self.file.path(), in_dwarf)).filter(opens));
+        function_at(&self.symbolizer, source.as_ref()?, address)
+    }
 }
 
 /// Finds the function that is known to reach as far as `address`.

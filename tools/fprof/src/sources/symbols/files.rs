@@ -30,6 +30,15 @@ struct Contents {
     debug_folder: Option<Arc<Handle>>,
 }
 
+/// A file that has the bytes that ran.
+pub struct Opened<'a> {
+    pub program: &'a Handle,
+    /// See [`Version::identity`].
+    pub identity: u64,
+    /// The debug folder of its container.
+    pub debug_folder: Option<&'a Handle>,
+}
+
 /// A file as some process has mapped it.
 pub struct MappedFile {
     pub id: FileId,
@@ -55,8 +64,8 @@ impl MappedFile {
         }
     }
 
-    /// Has `read` read the file, with its container's debug folder, if it has the bytes that ran.
-    pub fn read<T>(&self, read: impl FnOnce(&Handle, Option<&Handle>) -> Option<T>) -> Option<T> {
+    /// Has `read` read the file, if it has the bytes that ran.
+    pub fn read<T>(&self, read: impl FnOnce(Opened<'_>) -> Option<T>) -> Option<T> {
         let contents = self.contents.get();
         let (program, version) = match contents.map(|known| (&known.program, known.version)) {
             Some((Some(program), version)) => (Arc::clone(program), version),
@@ -65,25 +74,36 @@ impl MappedFile {
                 .find(&[self.pid])
                 .map(|(program, version)| (program.into(), version))?,
         };
-        let debug_folder = contents.and_then(|known| known.debug_folder.as_deref());
-        let result = version
-            .is_in(&program)
-            .then(|| read(&program, debug_folder));
+        let opened = Opened {
+            program: &program,
+            identity: version.identity(self.id),
+            debug_folder: contents.and_then(|known| known.debug_folder.as_deref()),
+        };
+        let result = version.is_in(&program).then(|| read(opened));
         result?.filter(|_| version.is_in(&program))
     }
 
     /// Looks in the process's mappings, in the roots of `lineage`, and in ours.
     fn find(&self, lineage: &[u32]) -> Option<(Handle, Version)> {
         let below_root = self.path.strip_prefix("/").ok()?;
-        let Range { start, end } = self.addresses;
-        let by_address = procfs::live_thread(self.pid)
-            .map(|thread| (thread.join(format!("map_files/{start:x}-{end:x}")), true));
+        let by_address = |Range { start, end }| {
+            let thread = procfs::live_thread(self.pid)?;
+            Some((thread.join(format!("map_files/{start:x}-{end:x}")), true))
+        };
+        // A loader first maps the whole span of a file, and then cuts that mapping down.
+        let by_new_address = std::iter::once_with(|| {
+            let maps = procfs::read(self.pid, "maps")?;
+            let now = mapping::executable(&maps).find(|now| now.id == self.id)?;
+            by_address(now.addresses)
+        });
         let roots = lineage.iter().filter_map(|pid| procfs::live_thread(*pid));
         let by_name = roots
             .map(|thread| thread.join("root").join(below_root))
             .chain([self.path.clone()])
             .map(|path| (path, false));
-        let mut places = by_address.into_iter().chain(by_name);
+        let mut places = (by_address(self.addresses.clone()).into_iter())
+            .chain(by_name)
+            .chain(by_new_address.flatten());
         places.find_map(|(path, still_mapped)| {
             let has_inode = |file: &Metadata| file.is_file() && file.ino() == self.id.inode;
             let file = Handle::new(path, has_inode)
@@ -118,6 +138,12 @@ impl MappedFile {
             None => version.dates_from(self.mapped, false),
         }
     }
+}
+
+/// Whether what `pid` mapped at `time` is an ELF file that can still be found.
+pub fn is_program(mapping: &Mapping<'_>, pid: u32, time: SystemTime) -> bool {
+    let found = MappedFile::new(mapping, pid, time).find(&[pid]);
+    found.is_some_and(|(_, version)| version.is_elf)
 }
 
 /// The latest version of each file, by its id and path, and whether it is the 64-bit vDSO.

@@ -33,6 +33,11 @@ pub fn leaves(descriptor: &impl AsRawFd, reserve: u64) -> bool {
     u64::from(descriptor.as_raw_fd().unsigned_abs()) + reserve < *LIMIT
 }
 
+/// Returns how many descriptors a process has beyond [`RESERVE`].
+pub fn spare() -> u64 {
+    LIMIT.saturating_sub(RESERVE)
+}
+
 /// A hold on a file or a folder. Taking it cannot block, or make a device act.
 pub struct Handle(File);
 

@@ -20,6 +20,7 @@ pub struct Mapping<'a> {
     pub offset: u64,
     pub path: &'a Path,
     pub id: FileId,
+    pub is_shared: bool,
 }
 
 impl Mapping<'_> {
@@ -35,7 +36,6 @@ impl Mapping<'_> {
             "[anon",
             "[heap]",
             "[stack",
-            "/memfd:",
             "/dev/zero",
             "/anon_huge",
         ];
@@ -44,6 +44,11 @@ impl Mapping<'_> {
             || prefixes
                 .iter()
                 .any(|prefix| path.starts_with(prefix.as_bytes()))
+    }
+
+    /// Whether it may be a JIT compiler's memory, though it has a file. Only the contents can tell.
+    pub fn may_be_generated(&self) -> bool {
+        self.is_shared || self.path.as_os_str().as_bytes().starts_with(b"/memfd:")
     }
 }
 
@@ -58,11 +63,12 @@ fn parse(line: &[u8]) -> Option<Mapping<'_>> {
     let hex = |text| u64::from_str_radix(text, 16).ok();
 
     let (start, end) = field()?.split_once('-')?;
-    field().filter(|permissions| permissions.contains('x'))?;
+    let permissions = field().filter(|permissions| permissions.contains('x'))?;
     let (offset, (major, minor), inode) = (field()?, field()?.split_once(':')?, field()?);
     Some(Mapping {
         addresses: hex(start)?..hex(end)?,
         offset: hex(offset)?,
+        is_shared: permissions.ends_with('s'),
         id: FileId {
             device: [hex(major)? as u32, hex(minor)? as u32],
             inode: inode.parse().ok()?,

@@ -6,8 +6,11 @@
 //! gone when the run ends. So a thread follows perf's records of mappings while the run goes on,
 //! and holds the files of the profiled processes open.
 
+mod debug_file;
+mod debuginfod;
 mod elf;
 mod files;
+mod go;
 mod handle;
 mod hotplug;
 mod kernel;
@@ -15,10 +18,13 @@ mod mapping;
 mod names;
 mod perf_map;
 mod processes;
-mod procfs;
+pub mod procfs;
+mod program;
+mod programs;
 mod reader;
 mod rings;
 mod scope;
+mod segments;
 mod sideband;
 mod user;
 mod version;
@@ -28,6 +34,7 @@ pub use scope::Scope;
 
 use crate::model::{info, Profile};
 use anyhow::{Context, Result};
+use debuginfod::Debuginfod;
 use names::Names;
 use reader::Reader;
 use rustix::event::{epoll, Timespec};
@@ -56,11 +63,15 @@ pub struct Symbolizer {
     reader: Reader,
     vmlinux: Option<kernel::Image>,
     debug_folders: Vec<PathBuf>,
+    /// Whether more intervals may come, for which parsed files are worth their memory.
+    goes_on: bool,
 }
 
 impl Symbolizer {
     /// Starts following the mappings of the processes in `scope`.
     pub fn start(debug: &DebugFiles, scope: Scope) -> Result<Self> {
+        // The reader could only fail over a mistake in these settings, and only after the run.
+        Debuginfod::from_env()?;
         let vmlinux = debug
             .vmlinux
             .as_deref()
@@ -78,7 +89,13 @@ impl Symbolizer {
             reader: Reader::default(),
             vmlinux,
             debug_folders: debug.folders.clone(),
+            goes_on: true,
         })
+    }
+
+    /// Says that the run is over, so that each file is closed once it has been read.
+    pub fn wind_down(&mut self) {
+        self.goes_on = false;
     }
 
     /// Replaces the addresses in `profile` by named frames.
@@ -90,7 +107,7 @@ impl Symbolizer {
         profile.info.set(info::LOST_MAPPINGS, sideband.take_lost());
         drop(sideband);
 
-        let mut names = places.name(&self.debug_folders, &mut self.reader);
+        let mut names = places.name(&self.debug_folders, self.goes_on, &mut self.reader);
         if let Some(vmlinux) = &self.vmlinux {
             vmlinux.name(&profile.symbols, &mut self.reader, &mut names);
         }

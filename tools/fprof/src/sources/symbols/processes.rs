@@ -2,14 +2,15 @@
 
 //! The history of each process's address space.
 
-use super::files::{Files, MappedFile};
-use super::mapping::{self, Mapping};
+use super::files::{self, Files, MappedFile};
+use super::mapping::{self, FileId, Mapping};
 use super::perf_map::PerfMapPlace;
 use super::{procfs, Scope};
 use foldhash::{HashMap, HashSet};
 use rustix::process::{test_kill_process, Pid};
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 /// How many ancestors' roots are tried for the file of a process that has already exited.
 const ANCESTORS: usize = 8;
@@ -18,7 +19,7 @@ const ANCESTORS: usize = 8;
 pub enum Code {
     /// An offset within a file.
     File(Arc<MappedFile>, u64),
-    /// Memory without a file, into which a JIT compiler may have put it.
+    /// Memory that is not of an ELF file, into which a JIT compiler may have put it.
     Anonymous(Arc<PerfMapPlace>),
 }
 
@@ -41,6 +42,8 @@ struct History {
     /// Ordered by `CLOCK_MONOTONIC`. They run on through the reuse of a PID.
     changes: Vec<(u64, Change)>,
     perf_map: Option<Arc<PerfMapPlace>>,
+    /// Files that are not programs. A JIT compiler maps one of them over and over.
+    code_caches: HashSet<FileId>,
     was_dead: bool,
 }
 
@@ -103,9 +106,9 @@ impl Processes {
         let lineage = std::iter::successors(Some(pid), parent).take(ANCESTORS);
         let (lineage, time) = (Vec::from_iter(lineage), procfs::wall_time(time));
         let is_profiled = || self.scope.includes(&lineage);
-        let code = if mapping.is_anonymous() {
-            let place = &mut self.histories.entry(pid).or_default().perf_map;
-            let place = place.get_or_insert_with(|| {
+        let history = self.histories.entry(pid).or_default();
+        let code = if mapping.is_anonymous() || history.is_code_cache(mapping, pid, time) {
+            let place = history.perf_map.get_or_insert_with(|| {
                 let folders = is_profiled().then_some(&mut self.files.folders);
                 PerfMapPlace::of(pid, time, folders).into()
             });
@@ -119,14 +122,15 @@ impl Processes {
     }
 
     pub fn executed(&mut self, pid: u32, time: u64) {
-        self.record(pid, time, Change::Executed).perf_map = None;
+        self.record(pid, time, Change::Executed).forget_jit();
     }
 
     pub fn forked(&mut self, pid: u32, time: u64, parent: u32) {
         // A new thread is reported with its own process as the parent.
         if pid != parent {
             self.scope.forked(pid, parent);
-            self.record(pid, time, Change::Forked { parent }).perf_map = None;
+            self.record(pid, time, Change::Forked { parent })
+                .forget_jit();
         }
     }
 
@@ -203,6 +207,18 @@ impl Processes {
 }
 
 impl History {
+    fn is_code_cache(&mut self, mapping: &Mapping<'_>, pid: u32, time: SystemTime) -> bool {
+        let is_cache = mapping.may_be_generated()
+            && (self.code_caches.contains(&mapping.id) || !files::is_program(mapping, pid, time));
+        self.code_caches.extend(is_cache.then_some(mapping.id));
+        is_cache
+    }
+
+    fn forget_jit(&mut self) {
+        self.perf_map = None;
+        self.code_caches.clear();
+    }
+
     /// Returns the time of the last fork or exec, or 0.
     fn program_start(&self) -> u64 {
         let mut changes = self.changes.iter();
@@ -223,7 +239,7 @@ impl Code {
     fn is(&self, mapping: &Mapping<'_>) -> bool {
         match self {
             Self::File(file, offset) => file.id == mapping.id && *offset == mapping.offset,
-            Self::Anonymous(_) => mapping.is_anonymous(),
+            Self::Anonymous(_) => mapping.is_anonymous() || mapping.may_be_generated(),
         }
     }
 

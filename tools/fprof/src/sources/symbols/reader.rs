@@ -5,9 +5,11 @@
 //! They are anybody's, can be cut while they are mapped, and can take all memory to parse. What
 //! kills the child costs one file its names, and not the recording.
 
-use super::elf::{self, Frame, KernelPlace, Vmlinux};
+use super::debuginfod::Debuginfod;
+use super::elf::{Frame, KernelPlace, Vmlinux};
+use super::programs::{Programs, Query};
+use crate::output::note;
 use serde::{Deserialize, Serialize};
-use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -19,15 +21,19 @@ pub const READER_NAME: &str = "fprof-elf-reader";
 /// A line to the child. It answers with the frames at each place, outermost first.
 #[derive(Deserialize, Serialize)]
 pub enum Request {
-    User {
-        program: PathBuf,
-        debug_folders: Vec<OsString>,
-        offsets: Vec<u64>,
-    },
+    User(Query),
     Kernel {
         image: PathBuf,
         places: Vec<KernelPlace>,
     },
+}
+
+/// A line from the child.
+#[derive(Deserialize, Serialize)]
+enum Reply {
+    /// For the user. The answer is still to come.
+    Note(String),
+    Frames(Vec<Vec<Frame>>),
 }
 
 /// Starts the child when it is first needed, and again after it has died.
@@ -71,15 +77,21 @@ impl Process {
 
     fn ask(&mut self, request: &Request) -> Option<Vec<Vec<Frame>>> {
         send(self.child.stdin.as_mut()?, request).ok()?;
-        let mut answer = String::new();
-        self.answers.read_line(&mut answer).ok()?;
-        serde_json::from_str(&answer).ok()
+        loop {
+            let mut line = String::new();
+            self.answers.read_line(&mut line).ok()?;
+            match serde_json::from_str(&line).ok()? {
+                Reply::Note(text) => note(text),
+                Reply::Frames(frames) => return Some(frames),
+            }
+        }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
+        // This closes its input, which ends it. A signal could hit a stranger, since the wait for
+        // a command reaps any child.
         let _ = self.child.wait();
     }
 }
@@ -93,21 +105,21 @@ fn send(mut pipe: impl Write, message: &impl Serialize) -> io::Result<()> {
 /// Answers requests until standard input ends.
 pub fn serve() -> anyhow::Result<()> {
     let _ = rustix::thread::set_name(c"fprof");
-    let mut vmlinux = None;
+    let (mut programs, mut vmlinux) = (Programs::new(Debuginfod::from_env()?), None);
+    // A broken pipe shows again with the answer.
+    let mut pass_on = |text| drop(send(io::stdout(), &Reply::Note(text)));
     for line in io::stdin().lines() {
         let answer = match serde_json::from_str(&line?)? {
-            Request::User {
-                program,
-                debug_folders,
-                offsets,
-            } => elf::user_frames(&program, &debug_folders, &offsets),
+            Request::User(query) => programs.frames(&query, &mut pass_on),
             Request::Kernel { image, places } => {
                 let image = vmlinux.take().map_or_else(|| Vmlinux::open(&image), Ok)?;
                 let image = vmlinux.insert(image);
                 places.iter().map(|place| image.frames(place)).collect()
             }
         };
-        send(io::stdout(), &answer)?;
+        send(io::stdout(), &Reply::Frames(answer))?;
     }
+    // The parent waits, and exiting frees it all much sooner.
+    std::mem::forget((programs, vmlinux));
     Ok(())
 }

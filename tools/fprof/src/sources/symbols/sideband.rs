@@ -96,6 +96,7 @@ fn mapping<'a>(record: &'a Mmap2<'_>) -> Mapping<'a> {
     Mapping {
         addresses: record.addr..record.addr.saturating_add(record.len),
         offset: record.pgoff,
+        is_shared: record.flags & libc::MAP_SHARED as u32 != 0,
         path: Path::new(record.filename_os()),
         id: FileId {
             device: [record.maj(), record.min()].map(Option::unwrap_or_default),

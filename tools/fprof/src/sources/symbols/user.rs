@@ -2,10 +2,12 @@
 
 //! From sampled user addresses to named frames.
 
+use super::elf::Frame;
 use super::files::{MappedFile, SYSTEM_DEBUG_FOLDER};
 use super::handle::Handle;
 use super::perf_map::PerfMapPlace;
 use super::processes::{Code, Processes};
+use super::programs::Query;
 use super::reader::{Reader, Request};
 use super::Names;
 use crate::model::{Symbol, SymbolId, SymbolKind, Symbols};
@@ -65,11 +67,23 @@ fn group<T>(groups: &mut Groups<T>, source: Arc<T>) -> &mut Vec<(SymbolId, u64)>
 }
 
 impl Places {
-    /// Finds the frames at all of them.
-    pub fn name(self, debug_folders: &[PathBuf], reader: &mut Reader) -> Names {
+    /// Finds the frames at all of them. With `keep`, the reader keeps the files for a next time.
+    pub fn name(self, debug_folders: &[PathBuf], keep: bool, reader: &mut Reader) -> Names {
         let mut names = Names::default();
         for (file, members) in self.files.into_values() {
-            name_in_file(&file, &members, debug_folders, reader, &mut names);
+            let answer = file.read(|opened| {
+                let folders = (debug_folders.iter().cloned())
+                    .chain(opened.debug_folder.map(Handle::path))
+                    .chain([SYSTEM_DEBUG_FOLDER.into()]);
+                reader.ask(&Request::User(Query {
+                    program: opened.program.path(),
+                    identity: opened.identity,
+                    debug_folders: folders.map(PathBuf::into_os_string).collect(),
+                    offsets: members.iter().map(|(_, offset)| *offset).collect(),
+                    keep,
+                }))
+            });
+            name_in_file(&file, &members, answer, &mut names);
         }
         for (map, members) in self.anonymous.into_values() {
             let found = map.names(members.iter().map(|(_, address)| *address));
@@ -92,20 +106,9 @@ impl Places {
 fn name_in_file(
     file: &MappedFile,
     members: &[(SymbolId, u64)],
-    debug_folders: &[PathBuf],
-    reader: &mut Reader,
+    answer: Option<Vec<Vec<Frame>>>,
     names: &mut Names,
 ) {
-    let answer = file.read(|program, containers_folder| {
-        let folders = (debug_folders.iter().cloned())
-            .chain(containers_folder.map(Handle::path))
-            .chain([SYSTEM_DEBUG_FOLDER.into()]);
-        reader.ask(&Request::User {
-            program: program.path(),
-            debug_folders: folders.map(PathBuf::into_os_string).collect(),
-            offsets: members.iter().map(|(_, offset)| *offset).collect(),
-        })
-    });
     // The kernel's own mappings have no inode, and no names to lose.
     names.unread_files += u64::from(answer.is_none() && file.id.inode != 0);
 

@@ -3,8 +3,9 @@
 //! Telling whether a file still has the bytes that a process ran. `cp` writes into the same inode.
 
 use super::handle::Handle;
+use super::mapping::FileId;
 use std::fs::{File, Metadata};
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
@@ -21,6 +22,7 @@ pub struct Version {
     changed: SystemTime,
     /// Tells builds apart that have one length and one time, as reproducible ones do.
     head_hash: u64,
+    pub is_elf: bool,
 }
 
 impl Version {
@@ -36,7 +38,15 @@ impl Version {
             modified: metadata.modified().ok()?,
             changed: change_time(&metadata),
             head_hash: hasher.finish(),
+            is_elf: head.starts_with(&object::elf::ELFMAG),
         })
+    }
+
+    /// Returns a number for these contents of the file `id`, which renaming does not change.
+    pub fn identity(&self, id: FileId) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (id, self.length, self.modified, self.head_hash).hash(&mut hasher);
+        hasher.finish()
     }
 
     /// Whether `file` has this version now.

@@ -105,6 +105,85 @@ follows_a_process_until_it_exits() {
 	expect_recorded fx_leaf=7
 }
 
+follows_all_that_pidof_prints() {
+	local first
+
+	hold fixture leaf 7
+	first=$held
+	hold fixture leaf 20
+	case $1 in
+	words) record_in_background -p "$first" "$held" -m count ;;
+	quoted) record_in_background -p "$first $held" ;;
+	esac
+	fixture leaf 100
+	resume "$first" "$held"
+	wait_for "$recorder"
+	expect_recorded fx_leaf=27
+}
+
+a_daemon_is_pointed_out() {
+	# shellcheck disable=SC2016 # for the inner shell
+	attempt record sh -c 'setsid sleep 1000 & echo $! >"$0"' "$tmp/pid"
+	slurp "$tmp/pid"
+	defer kill "$text"
+	expect_match "$complaint" "as a daemon does.* -p $text\$"
+
+	# Neither an orphan that has ended nor a child of the shell before fprof is one.
+	# shellcheck disable=SC2016 # for the inner shells
+	attempt sh -c 'sleep 1000 & echo $! >"$0/pid"; exec fprof record -o "$0/out" -f fx_leaf sh -c "$1"' \
+		"$tmp" 'orphan=$(true & echo $!); while [ -e /proc/$orphan ]; do sleep 0.1; done'
+	slurp "$tmp/pid"
+	defer kill "$text"
+	expect_no_match "$complaint" daemon
+}
+
+command_runs_as_the_user() {
+	local file
+
+	echo 'ada:x:4321:4322::/home/of ada:/bin/dash' >"$tmp/passwd"
+	printf '%s\n' own:x:4322: club:x:4323:bob,ada others:x:4324:bob >"$tmp/group"
+	for file in passwd group; do
+		mount --bind "$tmp/$file" /etc/$file
+		defer umount /etc/$file
+	done
+	# shellcheck disable=SC2016 # for the inner shell
+	text=$(KEPT=yes XDG_RUNTIME_DIR=/run/user/0 record --user "$1" -f "${sys}_execve ${sys}_setuid" sh -c '
+		echo "$USER,$LOGNAME,$HOME,$SHELL,$KEPT,$XDG_RUNTIME_DIR."; exec /bin/cat /proc/self/status')
+	expect_match "$text" '^ada,ada,/home/of ada,/bin/dash,yes,\.'
+	expect_match "$text" $'Uid:(\t4321){4}\nGid:(\t4322){4}\n.*Groups:\t4322 4323 \n'
+	expect_match "$text" $'CapPrm:\t0+\nCapEff:\t0+\n'
+	expect_recorded "$sys"_{execve=2,setuid=0}
+
+	install -m 700 /bin/true "$tmp/private"
+	expect_complaint "cannot run $tmp/private as ada: Permission denied" record --user "$1" "$tmp/private"
+	expect_complaint 'as ada: Operation not permitted' \
+		setpriv --bounding-set -setuid fprof record -o "$tmp/out" -f fx_leaf --user "$1" true
+}
+
+# with_mounts SCRIPT FPROF-ARGUMENT...: runs fprof after SCRIPT, which changes only its mounts.
+with_mounts() {
+	unshare --mount sh -ec "$1; exec fprof \"\$@\"" - "${@:2}"
+}
+
+read_only_tracefs_is_named_or_passed_over() {
+	local protect="umount -a -t tracefs; mount -t tracefs none $tracing; mount -o remount,bind,ro $tracing"
+
+	expect_complaint "read-only at $tracing.*remount,rw" with_mounts "$protect" record -o "$tmp/out" true
+	expect_exit 1 with_mounts "$protect" doctor >"$tmp/doctor"
+	slurp "$tmp/doctor"
+	expect_match "$text" 'MISSING +tracefs +tracefs is mounted read-only'
+	expect_match "$(with_mounts "$protect" list fx_leaf)" fx_leaf
+
+	with_mounts "$protect; mount --mkdir -t tracefs none $tmp/second" \
+		record -o "$tmp/out" -f fx_leaf echo leaf 3 >"$fixture_files/command"
+	expect_recorded fx_leaf=3
+}
+
+tracefs_is_found_under_debugfs() {
+	with_mounts 'umount -a -t tracefs' record -o "$tmp/out" -f fx_leaf echo leaf 3 >"$fixture_files/command"
+	expect_recorded fx_leaf=3
+}
+
 follows_a_cgroup() {
 	make_cgroup /recorded
 	record_script 'echo leaf 100; echo 0 >/sys/fs/cgroup/recorded/cgroup.procs; echo leaf 7' \
@@ -195,7 +274,7 @@ errors_name_the_cause_and_the_next_step() {
 	expect_complaint 'needs root.*sudo' \
 		setpriv --reuid 65534 --regid 65534 --clear-groups fprof record -o /dev/null true
 	expect_complaint 'tracefs is not mounted.*mount -t tracefs' \
-		unshare --mount sh -c 'umount -a -t tracefs && fprof record -o /dev/null true'
+		unshare --mount sh -c 'umount -a -l -t tracefs,debugfs && fprof record -o /dev/null true'
 	expect_file "$tmp/out" precious
 }
 
@@ -304,6 +383,11 @@ test_case defaults_to_a_graph_with_histograms
 test_case tells_namesakes_apart
 test_case chooses_functions_and_cpus
 test_case follows_a_process_until_it_exits
+test_case follows_all_that_pidof_prints words quoted
+test_case a_daemon_is_pointed_out
+test_case command_runs_as_the_user ada 4321
+test_case read_only_tracefs_is_named_or_passed_over
+test_case --needs CONFIG_TRACEFS_AUTOMOUNT_DEPRECATED tracefs_is_found_under_debugfs
 test_case follows_a_cgroup /recorded /sys/fs/cgroup/recorded/
 test_case duration_ends_a_command
 test_case saves_on_a_signal INT TERM

@@ -22,6 +22,7 @@ use crate::output::note;
 use crate::sources::symbols;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use std::ffi::OsString;
 use std::io;
 use std::process::ExitCode;
 
@@ -84,7 +85,7 @@ impl Verb {
 pub fn main() -> ExitCode {
     let result = match std::env::args_os().next() {
         Some(name) if name == symbols::READER_NAME => symbols::serve().map(|()| ExitCode::SUCCESS),
-        _ => Cli::parse().verb.run(),
+        _ => parse(std::env::args_os().collect()).run(),
     };
     match result {
         Ok(status) => status,
@@ -94,6 +95,14 @@ pub fn main() -> ExitCode {
             note(format_args!("{error:#}"));
             ExitCode::FAILURE
         }
+    }
+}
+
+fn parse(arguments: Vec<OsString>) -> Verb {
+    let verb = Cli::parse_from(&arguments).verb;
+    match &verb {
+        Verb::Record(record) => record.with_stray_pids(&arguments).map_or(verb, parse),
+        _ => verb,
     }
 }
 

@@ -8,7 +8,7 @@ use super::options::{announce_saved, seconds, RunOptions, DEFAULT_PROFILE};
 use crate::analysis::{with_key, Key};
 use crate::model::{self, Profile};
 use crate::output::{note, Output};
-use crate::sources::live::{Event, Plan, Recording};
+use crate::sources::live::{Account, Event, Plan, Recording};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::ffi::OsString;
@@ -46,6 +46,10 @@ pub struct Record {
     #[arg(long, value_enum)]
     key: Option<Key>,
 
+    /// Run the command as this user, with their groups and home, and not as root
+    #[arg(long, value_name = "NAME", requires = "command")]
+    user: Option<OsString>,
+
     /// The command to run and profile
     #[arg(trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -55,9 +59,23 @@ pub struct Record {
 }
 
 impl Record {
+    /// Returns `arguments` with a `-p` before each further PID of `-p $(pidof x)`, if it has any.
+    ///
+    /// They have been taken for the start of the command. Letting `-p` take several words would
+    /// make it take a command that has no `--` before it.
+    pub fn with_stray_pids(&self, arguments: &[OsString]) -> Option<Vec<OsString>> {
+        let (options, command) = arguments.split_at(arguments.len() - self.command.len());
+        let is_number = |word: &&OsString| word.to_string_lossy().parse::<u64>().is_ok();
+        let (pids, rest) = command.split_at(command.iter().take_while(is_number).count());
+        let are_stray = self.run.has_pids() && !pids.is_empty() && options.last()? != "--";
+        let pids = Vec::from_iter(pids.iter().flat_map(|pid| ["-p".into(), pid.clone()]));
+        are_stray.then(|| [options, &pids, rest].concat())
+    }
+
     pub fn run(self) -> Result<ExitCode> {
         let mut plan = Plan {
             command: self.command,
+            user: self.user.as_deref().map(Account::find).transpose()?,
             duration: self.duration,
             ..self.run.plan()?
         };

@@ -20,6 +20,7 @@ const MOST_FAILURES: u32 = 10;
 /// Each screen shows one interval. Hits, total and self time are per second. Press ? for the keys,
 /// and q to quit.
 #[derive(clap::Args)]
+#[command(mut_arg("pid", |pid| pid.num_args(1..)))]
 pub struct Top {
     #[command(flatten)]
     run: RunOptions,

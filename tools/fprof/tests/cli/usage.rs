@@ -10,13 +10,16 @@ use std::process::Stdio;
 
 #[test]
 fn mistakes_in_the_command_line_exit_with_2() {
-    let mistakes: [&[&str]; 10] = [
+    let mistakes: [&[&str]; 13] = [
         &[],
         &["report", "--sort", "colour"],
         &["report", "--top", "-1"],
         &["graph", "--min-percent", "101"],
         &["graph", "--depth", "0"],
         &["record", "-a", "-p", "1"],
+        &["record", "-p", " "],
+        &["record", "-p", "1", "0"],
+        &["record", "--user", "nobody"],
         &["record", "-d", "0"],
         &["record", "-d", "nan"],
         &["record", "-f", " "],
@@ -40,6 +43,30 @@ fn record_checks_what_it_can_before_it_touches_the_kernel() {
     folder.assert_error(&["record", "-p", "2147483647"], "no process 2147483647");
     folder.assert_error(&["record", "--", "no-such-command"], "command not found");
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn record_refuses_an_unknown_user() {
+    for user in ["--user=no-such-user", "--user=-s", "--user="] {
+        Folder::new().assert_error(&["record", user, "true"], "there is no user");
+    }
+}
+
+#[test]
+fn several_pids_may_follow_one_option() {
+    let folder = Folder::new();
+    let run = |line: &str, error| folder.assert_error(&Vec::from_iter(line.split(' ')), error);
+    for line in [
+        "record -p 1 1 2147483647",
+        "record -p 1 2147483647 -d 1 -- true",
+        "record --pid=1 1 -p 1 2147483647 true",
+        "record -p 1\n2147483647",
+        "top -p 1 2147483647 -n 1",
+    ] {
+        run(line, "no process 2147483647");
+    }
+    run("record -p 1 -- 2147483647", "cannot run 2147483647");
+    run("record -p 1 1 absent -p 1 2147483647", "cannot run absent");
 }
 
 #[test]

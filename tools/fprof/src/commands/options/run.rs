@@ -37,15 +37,8 @@ pub struct RunOptions {
     notrace: Vec<String>,
 
     /// Profile these processes, their threads and their descendants
-    #[arg(
-        short,
-        long,
-        value_name = "PID",
-        group = "tasks",
-        value_delimiter = ','
-    )]
-    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(i32::MAX)))]
-    pid: Vec<u32>,
+    #[arg(short, long, value_name = "PID", group = "tasks", value_parser = pids)]
+    pid: Vec<Box<[u32]>>,
 
     /// Profile the whole system, which is the default without a command
     #[arg(short, long, group = "tasks")]
@@ -93,9 +86,15 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
+    /// Whether `-p` is given.
+    pub fn has_pids(&self) -> bool {
+        !self.pid.is_empty()
+    }
+
     /// Returns a plan without a command or a duration.
     pub fn plan(self) -> Result<Plan> {
-        for pid in &self.pid {
+        let pids = self.pid.concat();
+        for pid in &pids {
             let exists = Path::new(&format!("/proc/{pid}")).exists();
             ensure!(exists, "there is no process {pid}; check -p");
         }
@@ -112,7 +111,7 @@ impl RunOptions {
                 mode: self.mode,
                 filter: self.filter,
                 notrace: self.notrace,
-                pids: self.pid,
+                pids,
                 cgroup: self.cgroup.as_deref().map(group_path),
                 cpus: self.cpus,
                 sample_hz: self.freq,
@@ -152,6 +151,18 @@ fn group_path(typed: &str) -> String {
         .collect::<PathBuf>()
         .display()
         .to_string()
+}
+
+/// Parses a list with commas, or as `pidof` and `pgrep` print it.
+fn pids(text: &str) -> Result<Box<[u32]>, &'static str> {
+    let pid = |word: &str| {
+        word.parse()
+            .ok()
+            .filter(|pid| (1..=i32::MAX as u32).contains(pid))
+    };
+    let pids: Option<Box<_>> = text.replace(',', " ").split_whitespace().map(pid).collect();
+    pids.filter(|pids| !pids.is_empty())
+        .ok_or("expected process ids, such as 812 or 812,813")
 }
 
 /// An empty value would clear the setting, and so select everything.

@@ -59,7 +59,10 @@ pub fn examine() -> Vec<Finding> {
     );
     let tracefs = Tracefs::find();
     let mount = match &tracefs {
-        Ok(tracefs) => fine(format!("mounted at {}", tracefs.root().display())),
+        Ok(tracefs) => match tracefs.ensure_writable() {
+            Ok(()) => fine(format!("mounted at {}", tracefs.root().display())),
+            Err(error) => missing(error.to_string()),
+        },
         Err(error) => missing(error.to_string()),
     };
     let tracefs = tracefs.ok();

@@ -24,6 +24,7 @@ impl Claim {
     /// Loads the module if need be, and claims it unless somebody is using it.
     pub(super) fn new() -> Result<Self> {
         let tracefs = Tracefs::find()?;
+        tracefs.ensure_writable()?;
         tracefs.load_module()?;
         let path = tracefs.module_file("owner");
         match File::options().write(true).open(&path) {

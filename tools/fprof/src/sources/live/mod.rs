@@ -2,6 +2,7 @@
 
 //! The running kernel, through the module's files in tracefs.
 
+mod account;
 mod calibration;
 mod checkup;
 mod claim;
@@ -13,6 +14,7 @@ mod signals;
 mod tracefs;
 mod workload;
 
+pub use account::Account;
 pub use checkup::{examine, Verdict};
 pub use plan::Plan;
 pub use recording::{Event, Recording};

@@ -2,7 +2,7 @@
 
 //! What the user asked a recording to do.
 
-use super::Settings;
+use super::{Account, Settings};
 use crate::sources::symbols::DebugFiles;
 use std::ffi::OsString;
 use std::time::Duration;
@@ -18,6 +18,8 @@ pub struct Plan {
     pub all_addresses: bool,
     /// A command to run, whose end is the recording's.
     pub command: Vec<OsString>,
+    /// Whom that command runs as, if not as we do.
+    pub user: Option<Account>,
     /// Whether the profile goes to standard output, so that the command has to write elsewhere.
     pub stdout_is_taken: bool,
     /// Whether to profile only that command and its descendants.

@@ -40,9 +40,7 @@ impl Recording {
     /// Starts the run, and then the command.
     pub fn start(plan: &Plan) -> Result<Self> {
         // Forking first keeps the claim and the signal handlers from the child.
-        let hold = |(program, arguments): (&OsString, _)| {
-            Workload::hold(program, arguments, plan.stdout_is_taken)
-        };
+        let hold = |(program, arguments): (&OsString, _)| Workload::hold(program, arguments, plan);
         let mut workload = plan.command.split_first().map(hold).transpose()?;
         let child = workload
             .as_ref()
@@ -122,6 +120,8 @@ impl Recording {
                 "the command is still running as process {}",
                 workload.pid()
             ));
+        } else if !cut_short {
+            workload.note_survivors();
         }
         let timed_out = cut_short && !self.signals.stop_requested();
         kept.map(|()| workload.status().filter(|_| !timed_out).unwrap_or(0).into())

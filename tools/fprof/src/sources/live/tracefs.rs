@@ -4,6 +4,7 @@
 
 use crate::model::{Symbol, SymbolKind};
 use anyhow::{anyhow, bail, ensure, Context, Result};
+use rustix::fs::{statvfs, StatVfsMountFlags};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -20,16 +21,18 @@ const USUAL_MOUNT: &str = "/sys/kernel/tracing";
 pub struct Tracefs(PathBuf);
 
 impl Tracefs {
-    /// Finds the mount.
+    /// Finds the mount: one that can be written to if there is one, and then the usual one.
     pub fn find() -> Result<Self> {
         let mounts = fs::read("/proc/self/mounts").context("cannot read /proc; mount it")?;
         let mounts = String::from_utf8_lossy(&mounts);
-        let points = mounts.lines().filter_map(|line| {
-            let mut fields = line.split(' ').skip(1);
-            let point = fields.next()?.replace(r"\040", " ");
-            (fields.next()? == "tracefs").then_some(PathBuf::from(point))
-        });
-        let Some(root) = points.min_by_key(|point| point != Path::new(USUAL_MOUNT)) else {
+        let own = mount_points(&mounts, "tracefs")
+            .min_by_key(|point| (is_read_only(point), point != Path::new(USUAL_MOUNT)));
+        // Looking makes the kernel mount it there, if it still does that.
+        let in_debugfs = || {
+            let mut points = mount_points(&mounts, "debugfs").map(|point| point.join("tracing"));
+            points.find(|point| point.join("trace").exists())
+        };
+        let Some(root) = own.or_else(in_debugfs) else {
             let root = if is_root() {
                 ""
             } else {
@@ -39,6 +42,16 @@ impl Tracefs {
         };
         fs::read_dir(&root).map_err(|error| explain(error, &root))?;
         Ok(Self(root))
+    }
+
+    /// Fails if it is mounted read-only, as in many containers and hardened services.
+    pub fn ensure_writable(&self) -> Result<()> {
+        let root = self.0.display();
+        ensure!(
+            !is_read_only(&self.0),
+            "tracefs is mounted read-only at {root}; run `sudo mount -o remount,rw {root}`"
+        );
+        Ok(())
     }
 
     /// Returns the mount point.
@@ -139,6 +152,19 @@ impl Tracefs {
         );
         Ok(format!("from {}", path.display()))
     }
+}
+
+/// Returns where the text of `/proc/self/mounts` has file systems of this `kind`.
+fn mount_points<'a>(mounts: &'a str, kind: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
+    mounts.lines().filter_map(move |line| {
+        let mut fields = line.split(' ').skip(1);
+        let point = fields.next()?.replace(r"\040", " ");
+        (fields.next()? == kind).then(|| point.into())
+    })
+}
+
+fn is_read_only(point: &Path) -> bool {
+    statvfs(point).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
 }
 
 fn is_root() -> bool {

@@ -2,14 +2,18 @@
 
 //! The command that a recording follows.
 
+use super::{Account, Plan};
+use crate::output::note;
+use crate::sources::symbols::procfs;
 use anyhow::{bail, Context, Result};
 use rustix::fs::{access, Access};
-use rustix::process::{kill_process, waitpid, Pid, Signal, WaitOptions};
+use rustix::process::{getpid, kill_process, set_child_subreaper, wait, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use std::ffi::{c_char, CString, OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::{env, ptr};
+use std::{env, process, ptr};
 
 /// How a shell reports death by a signal.
 const SIGNALLED: u8 = 128;
@@ -17,17 +21,27 @@ const SIGNALLED: u8 = 128;
 /// A child process that waits just before `exec`, until it is released or we are gone.
 pub struct Workload {
     pid: Pid,
-    program: PathBuf,
+    /// The program, and whom it runs as, for messages.
+    description: String,
     gate: UnixStream,
     status: Option<u8>,
+    /// Children that we had before it, from a shell that executed us.
+    strangers: Vec<u32>,
 }
 
 impl Workload {
-    /// Forks the child. With `to_stderr`, its standard output is our standard error.
-    pub fn hold(program: &OsStr, arguments: &[OsString], to_stderr: bool) -> Result<Self> {
+    /// Forks the child, with the user and the standard output that `plan` asks for.
+    pub fn hold(program: &OsStr, arguments: &[OsString], plan: &Plan) -> Result<Self> {
         // Searching now keeps failed attempts to execute out of the profile.
         let path = find_program(program)?;
-        let execution = Execution::prepare(&path, program, arguments, to_stderr)?;
+        let execution = Execution::prepare(&path, program, arguments, plan)?;
+        let mut description = path.display().to_string();
+        if let Some(user) = &plan.user {
+            description += &format!(" as {}", user.name().to_string_lossy());
+        }
+        // A daemon that the command leaves behind becomes our child, and so can be named.
+        set_child_subreaper(Some(getpid()))?;
+        let strangers = children();
 
         let (mut gate, child_end) = UnixStream::pair()?;
         // SAFETY: Until it executes or exits, the child only makes system calls. It takes no lock
@@ -45,9 +59,10 @@ impl Workload {
             .context("the command's process died early")?;
         Ok(Self {
             pid,
-            program: path,
+            description,
             gate,
             status: None,
+            strangers,
         })
     }
 
@@ -66,7 +81,7 @@ impl Workload {
             let failure = io::Error::from_raw_os_error(i32::from_ne_bytes(errno));
             bail!(
                 "cannot run {}: {failure}; check the command",
-                self.program.display()
+                self.description
             );
         }
         Ok(())
@@ -74,8 +89,11 @@ impl Workload {
 
     /// Returns the exit status as a shell would, once there is one.
     pub fn status(&mut self) -> Option<u8> {
-        if self.status.is_none() {
-            let (_, status) = waitpid(Some(self.pid), WaitOptions::NOHANG).ok()??;
+        // The orphans that we have adopted are ours to reap too.
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
+            if pid != self.pid || self.status.is_some() {
+                continue;
+            }
             let signalled = status
                 .terminating_signal()
                 .map(|signal| SIGNALLED + signal as u8);
@@ -90,34 +108,82 @@ impl Workload {
             let _ = kill_process(self.pid, Signal::TERM);
         }
     }
+
+    /// Tells the user if the command has left processes running. They may be what was to be profiled.
+    pub fn note_survivors(&self) {
+        let mut survivors = children();
+        survivors.retain(|pid| !self.strangers.contains(pid));
+        if !survivors.is_empty() {
+            let pids = Vec::from_iter(survivors.iter().map(u32::to_string)).join(",");
+            note(format_args!(
+                "the recording ended with the command, which left processes in the background, as \
+                 a daemon does; keep it in the foreground, or follow them with -p {pids}"
+            ));
+        }
+    }
 }
 
-/// All that the child needs, made before the fork.
+/// Returns our children. Reading all of `/proc` is slow, so it first asks whether there are any.
+fn children() -> Vec<u32> {
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    let mut pids = waitid(WaitId::All, peek).map_or(Vec::new(), |_| procfs::processes());
+    pids.retain(|pid| procfs::status_number(*pid, "PPid") == Some(process::id()));
+    pids
+}
+
+/// A list of strings as `execve` takes it.
 ///
 /// # Invariants
 ///
-/// `argv` points to the strings in `_words`, and ends with a null pointer.
-struct Execution {
+/// `pointers` points to the strings in `_strings`, and ends with a null pointer.
+struct CStrings {
+    _strings: Vec<CString>,
+    pointers: Vec<*const c_char>,
+}
+
+impl CStrings {
+    fn new(words: impl Iterator<Item = OsString>) -> Result<Self> {
+        let strings = words.map(|word| CString::new(word.into_encoded_bytes()));
+        let strings = strings.collect::<Result<Vec<_>, _>>()?;
+        let pointers = strings.iter().map(|string| string.as_ptr());
+        Ok(Self {
+            pointers: pointers.chain([ptr::null()]).collect(),
+            _strings: strings,
+        })
+    }
+}
+
+/// All that the child needs, made before the fork.
+struct Execution<'a> {
     path: CString,
-    _words: Vec<CString>,
-    argv: Vec<*const c_char>,
+    argv: CStrings,
+    envp: CStrings,
+    user: Option<&'a Account>,
     to_stderr: bool,
 }
 
-impl Execution {
-    fn prepare(path: &Path, name: &OsStr, arguments: &[OsString], to_stderr: bool) -> Result<Self> {
-        let c_string = |word: &OsStr| CString::new(word.as_encoded_bytes());
-        let words = [name]
-            .into_iter()
-            .chain(arguments.iter().map(AsRef::as_ref));
-        let words = words.map(c_string).collect::<Result<Vec<_>, _>>()?;
-        let pointers = words.iter().map(|word| word.as_ptr());
+impl<'a> Execution<'a> {
+    fn prepare(path: &Path, name: &OsStr, arguments: &[OsString], plan: &'a Plan) -> Result<Self> {
+        let variables = match &plan.user {
+            Some(user) => Vec::from_iter(user.environment()),
+            None => env::vars_os().collect(),
+        };
+        let assignment = |(name, value)| [name, value].join(OsStr::new("="));
         Ok(Self {
-            path: c_string(path.as_ref())?,
-            argv: pointers.chain([ptr::null()]).collect(),
-            _words: words,
-            to_stderr,
+            path: CString::new(path.as_os_str().as_encoded_bytes())?,
+            argv: CStrings::new([name.into()].into_iter().chain(arguments.iter().cloned()))?,
+            envp: CStrings::new(variables.into_iter().map(assignment))?,
+            user: plan.user.as_ref(),
+            to_stderr: plan.stdout_is_taken,
         })
+    }
+
+    /// Returns only if it fails.
+    fn execute(&self) -> io::Error {
+        let (argv, envp) = (self.argv.pointers.as_ptr(), self.envp.pointers.as_ptr());
+        // SAFETY: `path` is a C string. `argv` and `envp` are lists of them, by their invariant.
+        unsafe { libc::execvpe(self.path.as_ptr(), argv, envp) };
+        io::Error::last_os_error()
     }
 
     /// Reports that it waits at `gate`, waits, and sends back the error if it cannot execute.
@@ -130,10 +196,11 @@ impl Execution {
                 libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO);
             }
         }
+        // Before the gate, so that it is not in the profile.
+        let refusal = self.user.and_then(|user| user.assume().err());
         if gate.write_all(&[0]).is_ok() && gate.read_exact(&mut [0]).is_ok() {
-            // SAFETY: `path` is a C string, and `argv` is a list of them by the invariant.
-            unsafe { libc::execvp(self.path.as_ptr(), self.argv.as_ptr()) };
-            let errno = io::Error::last_os_error().raw_os_error().unwrap_or(0);
+            let failure = refusal.unwrap_or_else(|| self.execute());
+            let errno = failure.raw_os_error().unwrap_or(0);
             let _ = gate.write_all(&errno.to_ne_bytes());
         }
         // SAFETY: `_exit` has no preconditions. Unlike `exit`, it leaves the parent's buffers alone.

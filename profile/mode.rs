@@ -13,6 +13,8 @@ pub enum Mode {
     Graph,
     /// Sampled kernel and user callchains.
     Sample,
+    /// Calls per path from entries alone, and time from samples and task switches.
+    Paths,
 }
 
 /// The machinery that a run uses.
@@ -32,11 +34,25 @@ pub struct Needs {
     pub samples: bool,
 }
 
+impl Needs {
+    /// Whether call paths have to be inferred from entries.
+    #[inline(always)]
+    pub fn trails(self) -> bool {
+        self.call_tree && !self.returns
+    }
+}
+
 impl Mode {
     /// Every mode, in the order of their discriminants.
-    pub const ALL: [Self; 4] = [Self::Count, Self::Time, Self::Graph, Self::Sample];
+    pub const ALL: [Self; 5] = [
+        Self::Count,
+        Self::Time,
+        Self::Graph,
+        Self::Sample,
+        Self::Paths,
+    ];
     /// Their names in tracefs and in a profile.
-    pub const NAMES: [&str; Self::ALL.len()] = ["count", "time", "graph", "sample"];
+    pub const NAMES: [&str; Self::ALL.len()] = ["count", "time", "graph", "sample", "paths"];
 
     /// Returns the mode's name.
     pub fn name(self) -> &'static str {
@@ -55,6 +71,7 @@ impl Mode {
             Self::Time => "Hits, times and latency histograms per function",
             Self::Graph => "All of that, and calls and time per call path",
             Self::Sample => "Sampled kernel and user callchains",
+            Self::Paths => "Exact calls per path, with sampled time",
         }
     }
 
@@ -79,6 +96,12 @@ impl Mode {
             Self::Sample => Needs {
                 samples: true,
                 ..Needs::default()
+            },
+            Self::Paths => Needs {
+                task_state: true,
+                call_tree: true,
+                samples: true,
+                ..counting
             },
         }
     }

@@ -81,6 +81,24 @@ impl Roots {
     pub const NAMES: [&str; 2] = ["name", "process"];
 }
 
+/// The values of [`Setting::Overhead`].
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Overhead {
+    /// The run spends nothing on finding its own cost.
+    Ignore,
+    /// It measures that, and the time of its tasks on and off the CPU.
+    Measure,
+    /// It also takes the hooks' cost out of the durations in a snapshot.
+    Subtract,
+}
+
+impl Overhead {
+    /// Every value, in the order of their discriminants.
+    pub const ALL: [Self; 3] = [Self::Ignore, Self::Measure, Self::Subtract];
+    /// Their names.
+    pub const NAMES: [&str; Self::ALL.len()] = ["ignore", "measure", "subtract"];
+}
+
 const fn flag(default: bool) -> Syntax {
     Syntax::Number {
         max: 1,
@@ -153,6 +171,8 @@ settings! {
     Histogram = "histogram", AtStart, flag(false);
     /// What call paths start from.
     Roots = "roots", AtStart, one_of(&Roots::NAMES, Roots::Name as usize);
+    /// What a run does about its own cost.
+    Overhead = "overhead", AtStart, one_of(&Overhead::NAMES, Overhead::Ignore as usize);
     /// Samples per second and CPU.
     SampleHz = "sample_hz", AtStart, up_to(20_000);
     /// Table memory per CPU, or 0 for automatic.

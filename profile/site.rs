@@ -42,11 +42,17 @@ pub enum Marker {
     Idle,
     /// The root of the tasks that had no room for one of their own.
     OtherTasks,
+    /// A task's time on the CPU outside all calls.
+    User,
+    /// The calls above it had not returned when their task or the run ended.
+    Open,
+    /// The time of the hooks and of the sampler.
+    Profiler,
 }
 
 impl Marker {
     /// Every marker, in the order of their discriminants.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
         Self::Sleep,
         Self::Preempted,
         Self::Lost,
@@ -57,6 +63,9 @@ impl Marker {
         Self::Truncated,
         Self::Idle,
         Self::OtherTasks,
+        Self::User,
+        Self::Open,
+        Self::Profiler,
     ];
 
     /// The name of the marker's symbol.
@@ -72,6 +81,9 @@ impl Marker {
             Self::Truncated => "[truncated]",
             Self::Idle => "[idle]",
             Self::OtherTasks => "[other tasks]",
+            Self::User => "[user]",
+            Self::Open => "[open]",
+            Self::Profiler => "[rust_fprof]",
         }
     }
 }

@@ -84,6 +84,16 @@ entries! {
         pub calls: U64,
     }
 
+    /// Time of one function's calls that its [`Timing`] does not tell apart, or leaves out.
+    pub struct Part {
+        /// The function.
+        pub symbol: U32,
+        /// A [`PartKind`]. A reader skips those that it does not know.
+        pub kind: U32,
+        /// The time.
+        pub ns: U64,
+    }
+
     /// The end of one call path.
     pub struct Node {
         /// The index of an earlier node of the section, or [`Node::NO_PARENT`].
@@ -114,6 +124,32 @@ pub enum SymbolKind {
     Task,
     /// A node that is no code, such as `[sleep]`.
     Marker,
+}
+
+/// What a [`Part`] is. All add up the levels of a recursion, as a [`Timing`] does.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum PartKind {
+    /// The hooks' cost that was taken out of the total.
+    Subtracted,
+    /// The time off the CPU, within finished and open calls.
+    OffCpu,
+    /// The part of that outside profiled callees.
+    OffCpuSelf,
+    /// How long the calls that did not return had lasted.
+    Open,
+    /// The part of that outside profiled callees.
+    OpenSelf,
+}
+
+impl PartKind {
+    /// Every kind, in the order of their discriminants.
+    pub const ALL: [Self; 5] = [
+        Self::Subtracted,
+        Self::OffCpu,
+        Self::OffCpuSelf,
+        Self::Open,
+        Self::OpenSelf,
+    ];
 }
 
 impl Symbol {

@@ -13,3 +13,11 @@ pub const CLOCK: &str = "clock";
 pub const SAMPLER: &str = "sampler";
 /// How long the interval took.
 pub const DURATION_NS: &str = "duration_ns";
+/// How long the selected tasks were on a CPU, with the hooks and the sampler, and without idle ones.
+pub const CPU_TIME_NS: &str = "cpu_time_ns";
+/// The part of that which went to the sampler.
+pub const SAMPLER_TIME_NS: &str = "sampler_time_ns";
+/// What the hooks add to one call, in picoseconds.
+pub const CALL_COST_PS: &str = "call_cost_ps";
+/// How far that may be off.
+pub const COST_ERROR_PS: &str = "cost_error_ps";

@@ -8,7 +8,7 @@ pub mod info;
 mod read;
 mod write;
 
-pub use entries::{Bucket, Count, Entry, Node, Span, Symbol, SymbolKind, Timing};
+pub use entries::{Bucket, Count, Entry, Node, Part, PartKind, Span, Symbol, SymbolKind, Timing};
 pub use read::{Error, Section, Snapshot};
 pub use write::Writer;
 
@@ -41,12 +41,14 @@ pub enum Kind {
     Timings,
     /// [`Bucket`]s.
     Histograms,
-    /// [`Node`]s from `graph` mode.
+    /// [`Node`]s of exact calls.
     CallTree,
     /// [`Node`]s from the sampler.
     SampleTree,
     /// The checksum.
     End,
+    /// [`Part`]s.
+    Parts,
 }
 
 #[derive(FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]

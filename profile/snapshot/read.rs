@@ -4,8 +4,8 @@
 
 use super::super::histogram::BUCKETS;
 use super::{
-    checksum::Checksum, Bucket, Count, Entry, Kind, Node, SectionHeader, Span, Symbol, Timing,
-    ALIGNMENT, MAGIC, VERSION,
+    checksum::Checksum, Bucket, Count, Entry, Kind, Node, Part, SectionHeader, Span, Symbol,
+    Timing, ALIGNMENT, MAGIC, VERSION,
 };
 use core::fmt;
 use zerocopy::{little_endian::U64, FromBytes};
@@ -49,6 +49,8 @@ pub enum Section<'a> {
     Timings(&'a [Timing]),
     /// Histogram buckets.
     Histograms(&'a [Bucket]),
+    /// What the statistics do not tell apart.
+    Parts(&'a [Part]),
     /// Exact call paths.
     CallTree(&'a [Node]),
     /// Sampled call paths.
@@ -125,6 +127,7 @@ impl<'a> Snapshot<'a> {
         let valid = match section {
             Section::Counts(counts) => counts.iter().all(|count| known(count.symbol.get())),
             Section::Timings(timings) => timings.iter().all(|timing| known(timing.symbol.get())),
+            Section::Parts(parts) => parts.iter().all(|part| known(part.symbol.get())),
             Section::Histograms(buckets) => buckets
                 .iter()
                 .all(|bucket| known(bucket.symbol.get()) && bucket.bucket < BUCKETS),
@@ -175,6 +178,7 @@ impl<'a> RawSection<'a> {
             raw if raw.is(Kind::Counts) => Section::Counts(entries(payload)?),
             raw if raw.is(Kind::Timings) => Section::Timings(entries(payload)?),
             raw if raw.is(Kind::Histograms) => Section::Histograms(entries(payload)?),
+            raw if raw.is(Kind::Parts) => Section::Parts(entries(payload)?),
             raw if raw.is(Kind::CallTree) => Section::CallTree(entries(payload)?),
             raw if raw.is(Kind::SampleTree) => Section::SampleTree(entries(payload)?),
             _ => return Ok(None),

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-m := rust_fprof.o
-rust_fprof-y := crate.o sys/assumptions.o sys/shims.o sys/internals/shims.o
+rust_fprof-y := crate.o sys/assumptions.o sys/decoys.o sys/shims.o sys/internals/shims.o
 rust_fprof-$(CONFIG_X86_64) += sys/arch/x86_64_trampoline.o
 
 # Hooks call the shims, so the shims must not be hooked.
-ccflags-remove-y := $(CC_FLAGS_FTRACE)
+CFLAGS_REMOVE_sys/shims.o := $(CC_FLAGS_FTRACE)
+CFLAGS_REMOVE_sys/internals/shims.o := $(CC_FLAGS_FTRACE)
 
 # As in C, a function that calls no other needs no frame record. The hooks are such.
 ifdef CONFIG_ARM64

@@ -7,9 +7,11 @@
 //! spoils no other call. Depths that another tracer or an earlier run took simply stay empty.
 //!
 //! Self time needs no link to the parent either. The stack adds up the self time of every call
-//! that finishes, and whatever that sum gains during a call was spent in its callees.
+//! that finishes, and whatever that sum gains during a call was spent in its callees. The hooks'
+//! cost leaves a call in the same way, by a sum that each call adds its own to.
 
 use super::{
+    cost::{Cost, FRACTION_BITS},
     local64::{barrier, Local64, Local64Array},
     site::Site,
 };
@@ -24,6 +26,8 @@ pub struct Call {
     pub total: u64,
     /// The part of that outside profiled callees.
     pub self_time: u64,
+    /// The hooks' cost, which has been taken out of both.
+    pub subtracted: u64,
 }
 
 impl Call {
@@ -33,6 +37,18 @@ impl Call {
         Self {
             total: not_negative(self.total),
             self_time: not_negative(self.self_time),
+            ..self
+        }
+    }
+
+    /// Gives back what was subtracted beyond the total. Self time stays, so that its errors cancel.
+    #[inline(always)]
+    pub fn without_excess(self) -> Self {
+        let total = not_negative(self.total);
+        Self {
+            total,
+            subtracted: self.subtracted.wrapping_add(self.total).wrapping_sub(total),
+            ..self
         }
     }
 }
@@ -71,27 +87,29 @@ impl Depth {
     }
 }
 
-/// The clock and a [`Stack`]'s sum of self times. An interrupt's calls are before both or after both.
+/// The clock and a [`Stack`]'s sums. An interrupt's calls are before all of them or after all.
 #[derive(Clone, Copy)]
 pub struct Reading {
     now: u64,
     self_sum: u64,
+    cost_sum: u64,
 }
 
 /// One call on the shadow stack.
 #[cfg_attr(not(loom), derive(zerocopy_derive::FromZeros))]
 #[repr(transparent)]
-struct Frame(Local64Array<3>);
+struct Frame(Local64Array<4>);
 
 /// The key of the function's record, or [`CLOSED`], or zero if no call has been this deep.
 const KEY: usize = 0;
 const START: usize = 1;
 const SELF_SUM_AT_START: usize = 2;
+const COST_SUM_AT_START: usize = 3;
 
 /// Not zero, so that the fast path can tell a depth that `reached` covers. No key is negative.
 const CLOSED: i64 = -1;
 
-/// The frames of one task.
+/// The frames of one task. Its methods may be given a false `SUBTRACT` while it has no cost.
 #[cfg_attr(not(loom), derive(zerocopy_derive::FromZeros))]
 #[repr(C)] // The frames come first, where they need no offset.
 pub struct Stack {
@@ -99,9 +117,48 @@ pub struct Stack {
     self_sum: Local64,
     /// How many depths calls have reached. It spares a task's exit the search of all frames.
     reached: Local64,
+    /// These three have the binary places of a [`Cost`].
+    cost_sum: Local64,
+    whole_cost: Local64,
+    inner_cost: Local64,
+    /// The time outside all calls, from some origin, as far as it has been taken.
+    outside_seen: Local64,
 }
 
 impl Stack {
+    /// Sets what each call is to lose from now on.
+    #[inline(always)]
+    pub fn set_cost(&self, cost: Cost) {
+        self.whole_cost.store(cost.whole);
+        self.inner_cost.store(cost.inner);
+    }
+
+    /// Takes `ticks` that a hook needed beyond its usual cost out of the open calls.
+    #[inline(always)]
+    pub fn subtract(&self, ticks: u64) {
+        self.cost_sum.add(not_negative(ticks) << FRACTION_BITS);
+    }
+
+    /// Returns the time outside all calls since this was last asked. It can be negative.
+    #[inline(always)]
+    pub fn take_time_outside_calls(&self, clock: impl Fn() -> u64) -> u64 {
+        let outermost = self
+            .depths_in_use()
+            .find(|depth| self.site(*depth).is_some());
+        let until = match outermost.map(|depth| &self.frames[depth.index()].0) {
+            Some(frame) => Reading {
+                now: frame.get::<START>(),
+                self_sum: frame.get::<SELF_SUM_AT_START>(),
+                cost_sum: frame.get::<COST_SUM_AT_START>(),
+            },
+            None => self.read::<true>(clock),
+        };
+        let inside = until.self_sum.wrapping_add(until.cost_sum >> FRACTION_BITS);
+        let (outside, seen) = (until.now.wrapping_sub(inside), self.outside_seen.load());
+        self.outside_seen.store(outside);
+        outside.wrapping_sub(seen)
+    }
+
     /// Returns the function of the open call at `depth`.
     #[inline(always)]
     pub fn site(&self, depth: Depth) -> Option<Site> {
@@ -138,29 +195,47 @@ impl Stack {
     pub fn enter(&self, depth: Depth, site: Site, clock: impl Fn() -> u64) {
         let depths = (depth.index() + 1) as u64;
         self.reached.modify(|reached| reached.max(depths));
-        self.enter_vacant(depth, site, self.read(clock));
+        self.enter_vacant::<true>(depth, site, self.read::<true>(clock));
     }
 
     /// Opens a call on the fast path, at a depth that [`Self::is_vacant`].
     #[inline(always)]
-    pub fn enter_vacant(&self, depth: Depth, site: Site, start: Reading) {
+    pub fn enter_vacant<const SUBTRACT: bool>(&self, depth: Depth, site: Site, start: Reading) {
         let frame = &self.frames[depth.index()].0;
         frame.set::<KEY>(site.key(0));
         frame.set::<START>(start.now);
         frame.set::<SELF_SUM_AT_START>(start.self_sum);
+        if SUBTRACT {
+            frame.set::<COST_SUM_AT_START>(start.cost_sum);
+        }
     }
 
     /// Closes the call at `depth`. A return from before this stack's time finds none.
     #[inline(always)]
-    pub fn leave(&self, depth: Depth, end: Reading) -> Option<(Site, Call)> {
+    pub fn leave<const SUBTRACT: bool>(&self, depth: Depth, end: Reading) -> Option<(Site, Call)> {
         let site = self.site(depth)?;
         let frame = &self.frames[depth.index()].0;
-        let total = end.now.wrapping_sub(frame.get::<START>());
+        let mut subtracted = 0;
+        if SUBTRACT {
+            // Rounding each end, and not the difference, loses nothing on average.
+            let until = end.cost_sum.wrapping_add(self.inner_cost.load()) >> FRACTION_BITS;
+            subtracted = until.wrapping_sub(frame.get::<COST_SUM_AT_START>() >> FRACTION_BITS);
+            self.cost_sum.add(self.whole_cost.load());
+        }
+        let measured = end.now.wrapping_sub(frame.get::<START>());
+        let total = measured.wrapping_sub(subtracted);
         let in_callees = end.self_sum.wrapping_sub(frame.get::<SELF_SUM_AT_START>());
         let self_time = total.wrapping_sub(in_callees);
         frame.set::<KEY>(CLOSED as u64);
         self.self_sum.add(self_time);
-        Some((site, Call { total, self_time }))
+        Some((
+            site,
+            Call {
+                total,
+                self_time,
+                subtracted,
+            },
+        ))
     }
 
     /// Takes `ticks` out of the calls at the first `depths` depths.
@@ -172,19 +247,24 @@ impl Stack {
 
     /// Takes a reading, unless an interrupt's calls come between its parts.
     #[inline(always)]
-    pub fn try_read(&self, clock: impl Fn() -> u64) -> Option<Reading> {
+    pub fn try_read<const SUBTRACT: bool>(&self, clock: impl Fn() -> u64) -> Option<Reading> {
         let self_sum = self.self_sum.load();
         barrier();
+        let cost_sum = if SUBTRACT { self.cost_sum.load() } else { 0 };
         let now = clock();
         barrier();
-        (self_sum == self.self_sum.load()).then_some(Reading { now, self_sum })
+        (self_sum == self.self_sum.load()).then_some(Reading {
+            now,
+            self_sum,
+            cost_sum,
+        })
     }
 
     /// Repeats [`Self::try_read`] until it succeeds.
     #[inline(always)]
-    pub fn read(&self, clock: impl Fn() -> u64) -> Reading {
+    pub fn read<const SUBTRACT: bool>(&self, clock: impl Fn() -> u64) -> Reading {
         loop {
-            if let Some(reading) = self.try_read(&clock) {
+            if let Some(reading) = self.try_read::<SUBTRACT>(&clock) {
                 return reading;
             }
         }

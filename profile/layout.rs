@@ -23,6 +23,8 @@ pub enum TableKind {
     Timings,
     /// A [`Counter`] for each function and bucket.
     Histograms,
+    /// A [`Counter`] of clock ticks for each function and kind of part.
+    Parts,
     /// A [`Node`] for each call path, in clock ticks.
     CallTree,
     /// A [`Node`] for each sampled path, in nanoseconds.
@@ -33,10 +35,11 @@ pub enum TableKind {
 
 impl TableKind {
     /// Every table, in the order of their discriminants.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Counts,
         Self::Timings,
         Self::Histograms,
+        Self::Parts,
         Self::CallTree,
         Self::SampleTree,
         Self::Labels,
@@ -48,6 +51,7 @@ impl TableKind {
             Self::Counts => Kind::Counts,
             Self::Timings => Kind::Timings,
             Self::Histograms => Kind::Histograms,
+            Self::Parts => Kind::Parts,
             Self::CallTree => Kind::CallTree,
             Self::SampleTree => Kind::SampleTree,
             Self::Labels => Kind::Symbols,
@@ -66,6 +70,7 @@ impl TableKind {
             Self::Histograms if needs.histograms => {
                 (functions * 128).clamp(512, 192 * KIB) * size_of::<Counter>()
             }
+            Self::Parts if needs.parts => (functions * 8).min(32 * KIB) * size_of::<Counter>(),
             Self::CallTree if needs.call_tree => {
                 (functions * KIB).clamp(32 * KIB, 960 * KIB) * size_of::<Node>()
             }

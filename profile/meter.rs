@@ -2,7 +2,7 @@
 
 //! How much time each sample of one CPU stands for, and how much no sample does.
 //!
-//! A timer's sample stands for its period. A cycles counter's period is a number of cycles, whose
+//! A timer's sample stands for the time since the last. A cycles counter's period is a number of cycles, whose
 //! length changes with the clock frequency, and which may or may not pass while the CPU is idle.
 //! So this divides the time outside the idle task by the cycles that were sampled there.
 
@@ -61,6 +61,8 @@ pub struct Meter {
     selected_busy: Stopwatch,
     selected_idle: Stopwatch,
 
+    /// When the last sample was taken, or 0 if the next does not follow on from it.
+    sampled_at: Local64,
     /// The counter at the last sample.
     cycles_seen: Local64,
     /// `busy` at the last sample of a busy CPU.
@@ -80,6 +82,9 @@ impl Meter {
     /// Notes what the CPU does from now on: nothing, if it is offline. Only an NMI may interrupt.
     #[inline(always)]
     pub fn switch_to(&self, activity: Option<Activity>, clock: impl FnOnce() -> u64) {
+        if activity.is_none() {
+            self.sampled_at.store(0);
+        }
         let watches = [&self.busy, &self.selected_busy, &self.selected_idle];
         let running = [
             matches!(activity, Some(Activity::Busy { .. })),
@@ -94,8 +99,19 @@ impl Meter {
         }
     }
 
-    /// Returns the time that a sample stands for. `count` is all the cycles that its counter has
-    /// seen, unless it is a timer's, which takes `period`.
+    /// Forgets how long the selected tasks have run. [`Self::switch_to`] must follow.
+    pub fn restart(&self) {
+        self.selected_busy.0.store(0);
+        self.throttled_from.store(0);
+    }
+
+    /// Returns how long the selected tasks have run, without the idle one.
+    pub fn selected_ns(&self, now: u64) -> u64 {
+        self.selected_busy.read(now)
+    }
+
+    /// Returns the time that a sample stands for, or else `period`. `count` is all the cycles that
+    /// its counter has seen, unless it is a timer's.
     pub fn weigh(&self, is_idle: bool, count: Option<u64>, period: u64, now: u64) -> u64 {
         let cycles = count.map(|count| {
             let seen = self.cycles_seen.load();
@@ -119,7 +135,10 @@ impl Meter {
         }
         let measured = cycles
             .and_then(|cycles| scale(cycles, self.recent_ns.load(), self.recent_cycles.load()));
-        let weight = measured.unwrap_or(period);
+        let last = self.sampled_at.load();
+        self.sampled_at.store(now);
+        let elapsed = (last != 0 && cycles.is_none()).then(|| not_negative(now.wrapping_sub(last)));
+        let weight = measured.or(elapsed).unwrap_or(period);
         if is_idle {
             self.charge_idle(weight, now)
         } else {
@@ -150,6 +169,9 @@ impl Meter {
 
     /// Notes a sample, after which perf may hold back the next ones.
     pub fn set_throttled(&self, throttled: bool, period: u64, now: u64) {
+        if throttled {
+            self.sampled_at.store(0);
+        }
         let due = self.selected_busy.read(now).wrapping_add(period);
         self.throttled_from
             .store(if throttled { due.wrapping_add(1) } else { 0 });
@@ -174,6 +196,93 @@ impl Meter {
             self.counting_since.store(now);
         }
         not_negative(now.wrapping_sub(self.counting_since.load())) >= tick
+    }
+}
+
+/// The profiler's own part in what one CPU's samples stand for.
+#[derive(Default)]
+pub struct OwnTime {
+    /// Bits 63..1: when the running interrupt was last seen. 0: whether it has sampled.
+    mark: Local64,
+    total: Local64,
+    taken: Local64,
+    /// Decaying counts of the samples in the kernel that came on time, and of those in hooks.
+    in_kernel: Local64,
+    in_hooks: Local64,
+}
+
+impl OwnTime {
+    const SAMPLED: u64 = 1;
+    /// What a sample adds to the counts, of which each takes this fraction off.
+    const MEMORY: u64 = 1024;
+
+    /// Notes the first hook of a hard interrupt.
+    #[inline(always)]
+    pub fn begin_interrupt(&self, now: u64) {
+        self.mark.store(now << 1);
+    }
+
+    /// Notes a later hook of it. If it has sampled, the interrupt so far was the sampler's.
+    #[inline(always)]
+    pub fn continue_interrupt(&self, clock: impl FnOnce() -> u64) {
+        if self.mark.load() & Self::SAMPLED != 0 {
+            let now = clock();
+            self.add_since(self.mark.load() >> 1, now);
+            self.mark.store((now << 1) | Self::SAMPLED);
+        }
+    }
+
+    /// Notes that it is over, or is none of the sampler's time.
+    #[inline(always)]
+    pub fn end_interrupt(&self) {
+        self.mark.store(0);
+    }
+
+    /// Notes the start of a timer's sample.
+    pub fn begin_timer_sample(&self, now: u64) {
+        let mark = self.mark.load();
+        if mark != 0 && mark & Self::SAMPLED == 0 {
+            self.add_since(mark >> 1, now);
+            self.mark.store((now << 1) | Self::SAMPLED);
+        }
+    }
+
+    /// Notes the end of a sample that counts.
+    pub fn end_sample(&self, began: u64, now: u64) {
+        self.add_since(began, now);
+        if self.mark.load() == (began << 1) | Self::SAMPLED {
+            self.mark.store((now << 1) | Self::SAMPLED);
+        }
+    }
+
+    #[inline(always)]
+    fn add_since(&self, then: u64, now: u64) {
+        self.total.add(not_negative(now.wrapping_sub(then)));
+    }
+
+    /// Returns all of the sampler's time.
+    pub fn total(&self) -> u64 {
+        self.total.load()
+    }
+
+    /// Returns the sampler's time since this was last asked.
+    pub fn take(&self) -> u64 {
+        self.taken.raise_to(self.total())
+    }
+
+    /// Notes a sample of the kernel that came on time.
+    pub fn count_sample(&self, in_hook: bool) {
+        for (count, counts) in [(&self.in_kernel, true), (&self.in_hooks, in_hook)] {
+            let new = u64::from(counts).wrapping_mul(Self::MEMORY);
+            count.add(new.wrapping_sub(count.load() / Self::MEMORY));
+        }
+    }
+
+    /// Returns the hooks' part in a stretch that no timer could interrupt, taking it to be like
+    /// the rest of the kernel's code.
+    pub fn hooks_part_of(&self, ns: u64) -> u64 {
+        let part = scale(ns, self.in_hooks.load(), self.in_kernel.load());
+        part.unwrap_or(0).min(ns)
     }
 }
 

@@ -9,6 +9,7 @@
 
 pub mod callchain;
 pub mod clock;
+pub mod cost;
 pub mod detail;
 pub mod filter;
 pub mod frames;
@@ -20,6 +21,7 @@ pub mod loss;
 pub mod meter;
 pub mod mode;
 pub mod owners;
+pub mod pace;
 pub mod path;
 pub mod record;
 pub mod rotation;
@@ -29,6 +31,8 @@ pub mod snapshot;
 pub mod stats;
 pub mod table;
 pub mod text;
+#[cfg(not(loom))]
+pub mod trail;
 #[cfg(not(loom))]
 pub mod trampoline;
 pub mod tree;

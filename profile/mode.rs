@@ -30,6 +30,8 @@ pub struct Needs {
     pub call_tree: bool,
     /// Latency histograms.
     pub histograms: bool,
+    /// Each function's time off the CPU and in open calls, for want of a tree that has those.
+    pub parts: bool,
     /// A perf counter, and a tree for its callchains.
     pub samples: bool,
 }

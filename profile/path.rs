@@ -194,23 +194,23 @@ impl Path {
         step.0.set::<PLACE>(CLOSED);
     }
 
-    /// Moves `ticks` off the CPU out of the innermost call within `depths`, if there is a call.
-    /// They go to a child `reason`, or nowhere.
-    pub fn add_time_off_cpu<S: Storage<Target = [Node]>>(
-        &self,
-        tree: &Tree<S>,
-        depths: usize,
-        reason: Option<Marker>,
-        ticks: u64,
-    ) {
+    /// Moves `ticks` off the CPU out of the innermost call within `depths`, and returns its node.
+    pub fn take_out_of_innermost(&self, depths: usize, ticks: u64) -> Option<NodeId> {
         let step = self.innermost(depths);
-        if core::ptr::eq(step, &self.steps[0]) {
-            return;
-        }
-        step.0.add::<OFF_CPU>(ticks);
-        if let Some(reason) = reason {
-            tree.add_call(tree.marker(step.place().0, reason), ticks);
-        }
+        (!core::ptr::eq(step, &self.steps[0])).then(|| {
+            step.0.add::<OFF_CPU>(ticks);
+            step.place().0
+        })
+    }
+
+    /// Returns the node of the open call at `depth`.
+    pub fn node(&self, depth: Depth) -> NodeId {
+        self.step(depth).place().0
+    }
+
+    /// Returns the task's root.
+    pub fn root(&self) -> NodeId {
+        self.steps[0].place().0
     }
 
     /// Counts `calls` that were too deep to see, below the innermost call within `depths`.

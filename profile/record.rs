@@ -10,7 +10,7 @@ use super::{
 };
 
 record! {
-    /// A count: of a function's hits, or of the calls in a histogram bucket.
+    /// A count: of a function's hits, of the calls in a histogram bucket, or of ticks.
     pub struct Counter(Local64Array<2>);
 }
 
@@ -26,6 +26,12 @@ impl Counter {
         self.0.increment::<COUNT>();
     }
 
+    /// Counts many.
+    #[inline(always)]
+    pub fn add(&self, count: u64) {
+        self.0.add::<COUNT>(count);
+    }
+
     /// Returns the count.
     pub fn hits(&self) -> u64 {
         self.0.get::<COUNT>()
@@ -34,7 +40,7 @@ impl Counter {
 
 record! {
     /// The [`Stats`] of a function, in clock ticks.
-    pub struct Timer(Local64Array<9>);
+    pub struct Timer(Local64Array<10>);
 }
 
 /// Bits 63..48: updates that have begun, as in a seqcount. 47..0: calls that will never finish.
@@ -48,6 +54,7 @@ const MIN: usize = 5;
 const ABOVE_MAX: usize = 6;
 const SQUARES_LOW: usize = 7;
 const SQUARES_HIGH: usize = 8;
+const SUBTRACTED: usize = 9;
 
 const BEGUN_SHIFT: u32 = 48;
 
@@ -59,11 +66,11 @@ impl Timer {
     ///
     /// It comes by reference for the reason that a key does in `Table::find_at_home`.
     #[inline(always)]
-    pub fn add_ordinary(&self, &call: &Call) -> bool {
+    pub fn add_ordinary<const SUBTRACT: bool>(&self, &call: &Call) -> bool {
         let ordinary = call.total < self.0.get::<ABOVE_MAX>()
             && call.total as i64 >= self.0.get::<MIN>() as i64;
         if ordinary {
-            self.update(call, || ());
+            self.update::<SUBTRACT>(call, || ());
         }
         ordinary
     }
@@ -72,7 +79,7 @@ impl Timer {
     #[inline(always)]
     pub fn add_call(&self, call: Call) {
         let call = call.clamped();
-        self.update(call, || {
+        self.update::<true>(call, || {
             let min = if call.total == 0 {
                 -1
             } else {
@@ -88,12 +95,15 @@ impl Timer {
     }
 
     #[inline(always)]
-    fn update(&self, call: Call, update_extremes: impl FnOnce()) {
+    fn update<const SUBTRACT: bool>(&self, call: Call, update_extremes: impl FnOnce()) {
         self.0.increment_top::<PROGRESS>();
         smp_wmb();
         update_extremes();
         self.0.add::<TOTAL>(call.total);
         self.0.add::<SELF>(call.self_time);
+        if SUBTRACT {
+            self.0.add::<SUBTRACTED>(call.subtracted);
+        }
         let total = u128::from(call.total);
         self.0
             .add_wide::<SQUARES_LOW, SQUARES_HIGH>(total.wrapping_mul(total));
@@ -105,6 +115,11 @@ impl Timer {
     #[inline(always)]
     pub fn add_unfinished(&self) {
         self.0.increment::<PROGRESS>();
+    }
+
+    /// Returns what [`Stats::total`] lacks of the time as it was measured.
+    pub fn subtracted(&self) -> u64 {
+        not_negative(self.0.get::<SUBTRACTED>())
     }
 
     /// Reads the record from any CPU.
@@ -128,7 +143,7 @@ impl Timer {
             hits: finished,
             finished,
             total,
-            self_time: self.0.get::<SELF>().min(total),
+            self_time: not_negative(self.0.get::<SELF>()).min(total),
             min: not_negative(self.0.get::<MIN>()),
             max: self.0.get::<ABOVE_MAX>().saturating_sub(1),
             squares: (u128::from(self.0.get::<SQUARES_HIGH>()) << 64)

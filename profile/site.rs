@@ -116,6 +116,12 @@ impl Site {
         }
     }
 
+    /// Returns whether it is kernel code, loaded or not.
+    #[inline(always)]
+    pub fn is_code(self) -> bool {
+        !matches!(self.0 & !NUMBER_MASK, LABEL | MARKER)
+    }
+
     /// Returns the key of this site together with `detail`, such as a parent or a bucket.
     #[inline(always)]
     pub const fn key(self, detail: u32) -> u64 {

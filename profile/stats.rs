@@ -61,6 +61,17 @@ impl Stats {
         }
     }
 
+    /// Makes the total longer by `extra`, and keeps the variance.
+    pub fn lengthened(self, extra: u64) -> Self {
+        let total = self.total.saturating_add(extra);
+        let mut longer = Self { total, ..self };
+        longer.squares = match extra {
+            0 => self.squares,
+            _ => (self.squared_deviations()).saturating_add(longer.squares_if_all_equal()),
+        };
+        longer
+    }
+
     /// Converts from the ticks of a clock of `rate` to nanoseconds.
     pub fn to_ns(self, rate: TickRate) -> Self {
         let mut converted = Self {

@@ -17,7 +17,7 @@ const FREE: u64 = 0;
 const STRETCHES: usize = 1024;
 
 pub(super) const GOLDEN_RATIO_32: u32 = 0x61c8_8647;
-const GOLDEN_RATIO_64: u64 = 0x61c8_8646_80b5_83eb;
+pub(super) const GOLDEN_RATIO_64: u64 = 0x61c8_8646_80b5_83eb;
 
 /// The memory of a table.
 ///

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
-//! What `trampoline.S`, the common case of counting on x86-64, knows of a table.
+//! What `trampoline.S`, the common cases of counting and of call paths on x86-64, knows of Rust.
 
 use super::{
     record::Counter,
@@ -27,14 +27,12 @@ impl Counters {
         bytes: size_of::<Counter>(),
     };
 
-    /// The values of [`global_asm_with_counters`]'s symbols, in their order.
-    pub const SYMBOLS: [i64; 5] = [
-        table::GOLDEN_RATIO_32 as i64,
-        offset_of!(Self, first) as i64,
-        offset_of!(Self, bytes) as i64,
-        -(1 << size_of::<Counter>().ilog2()),
-        Counter::HITS_OFFSET as i64,
-    ];
+    /// The factor of a site's hash.
+    pub const HASH: u32 = table::GOLDEN_RATIO_32;
+    /// Where the address of the first slot is.
+    pub const FIRST_OFFSET: usize = offset_of!(Self, first);
+    /// Where the size of all slots is.
+    pub const BYTES_OFFSET: usize = offset_of!(Self, bytes);
 
     /// Describes `table`.
     pub fn of(table: &FlatTable<impl Storage<Target = [Counter]>>) -> Self {
@@ -46,24 +44,40 @@ impl Counters {
     }
 }
 
-/// Defines the symbols that `trampoline.S` needs, before any other lines in AT&T syntax.
-/// [`Counters`] must be in scope.
+/// Defines the symbols that `trampoline.S` needs, before some lines in AT&T syntax.
+/// [`Counters`], [`Counter`] and [`Trail`](super::trail::Trail) must be in scope.
 #[macro_export]
-macro_rules! global_asm_with_counters {
-    ($($line:expr),*) => {
+macro_rules! global_asm_for_trampolines {
+    (@define [$($name:ident = $value:expr),*] $(, $line:expr)*) => {
         core::arch::global_asm!(
-            ".globl FPROF_HASH; .set FPROF_HASH, {}",
-            ".globl FPROF_COUNTERS_FIRST; .set FPROF_COUNTERS_FIRST, {}",
-            ".globl FPROF_COUNTERS_BYTES; .set FPROF_COUNTERS_BYTES, {}",
-            ".globl FPROF_COUNTER_MASK; .set FPROF_COUNTER_MASK, {}",
-            ".globl FPROF_COUNTER_HITS; .set FPROF_COUNTER_HITS, {}",
+            $(concat!(".globl ", stringify!($name), "; .set ", stringify!($name), ", {}"),)*
             $($line,)*
-            const Counters::SYMBOLS[0],
-            const Counters::SYMBOLS[1],
-            const Counters::SYMBOLS[2],
-            const Counters::SYMBOLS[3],
-            const Counters::SYMBOLS[4],
+            $(const $value,)*
             options(att_syntax),
         );
+    };
+    ($($line:expr),*) => {
+        $crate::global_asm_for_trampolines!(@define [
+            FPROF_HASH = Counters::HASH,
+            FPROF_COUNTERS_FIRST = Counters::FIRST_OFFSET,
+            FPROF_COUNTERS_BYTES = Counters::BYTES_OFFSET,
+            FPROF_COUNTER_MASK = -(size_of::<Counter>() as i64),
+            FPROF_COUNTER_HITS = Counter::HITS_OFFSET,
+            FPROF_TRAIL_TOP = Trail::SYMBOLS.top,
+            FPROF_TRAIL_NODES = Trail::SYMBOLS.nodes,
+            FPROF_TRAIL_NODE_COUNT = Trail::SYMBOLS.node_count,
+            FPROF_TRAIL_LAST = Trail::SYMBOLS.last,
+            FPROF_STEP_SIZE = Trail::SYMBOLS.step_size,
+            FPROF_STEP_POSITION = Trail::SYMBOLS.step_position,
+            FPROF_PARENT_POSITION = Trail::SYMBOLS.step_position as i64 - Trail::SYMBOLS.step_size as i64,
+            FPROF_STEP_NODE = Trail::SYMBOLS.step_node,
+            FPROF_STEP_SITE = Trail::SYMBOLS.step_site,
+            FPROF_STEP_CALLER = Trail::SYMBOLS.step_caller,
+            FPROF_NODE_HASH = Trail::SYMBOLS.hash,
+            FPROF_NODE_SIZE = Trail::SYMBOLS.node_size,
+            FPROF_NODE_CALLS = Trail::SYMBOLS.node_calls,
+            FPROF_NODE_HINT = Trail::SYMBOLS.node_hint,
+            FPROF_HINT_INDIRECT = Trail::SYMBOLS.hint_indirect
+        ] $(, $line)*);
     };
 }

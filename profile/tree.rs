@@ -20,7 +20,24 @@ record! {
 
 const KEY: usize = 0;
 const CALLS: usize = 1;
+/// Or else a hint, in a function's node that a [trail](super::trail) counts, since that has no time.
 const SELF: usize = 2;
+
+#[cfg(not(loom))]
+impl Node {
+    pub(super) const CALLS_OFFSET: usize = CALLS * size_of::<u64>();
+    pub(super) const HINT_OFFSET: usize = SELF * size_of::<u64>();
+
+    #[inline(always)]
+    pub(super) fn hint(&self) -> u64 {
+        self.0.get::<SELF>()
+    }
+
+    #[inline(always)]
+    pub(super) fn add_call(&self) {
+        self.0.increment::<CALLS>();
+    }
+}
 
 /// A node of one [`Tree`]. It stays the same for as long as the tree exists.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -29,6 +46,8 @@ pub struct NodeId(pub(super) u32);
 impl NodeId {
     /// The parent of the roots.
     pub const TOP: Self = Self(snapshot::Node::NO_PARENT);
+    /// A node that is in no tree, and has no children.
+    pub const NONE: Self = Self(snapshot::Node::NO_PARENT - 1);
 }
 
 /// A node, as [`Tree::walk`] shows it.
@@ -118,6 +137,23 @@ impl<S: Storage<Target = [Node]>> Tree<S> {
         }
     }
 
+    /// Returns the sites of the path to `node`, from the innermost to the root.
+    pub fn sites_above(&self, mut node: NodeId) -> impl Iterator<Item = Site> + '_ {
+        core::iter::from_fn(move || {
+            let key = self.slot(node)?.get::<KEY>();
+            let (site, parent) = Site::split(key);
+            node = NodeId(parent);
+            (key != 0).then_some(site)
+        })
+    }
+
+    /// Returns the calls of each node that has any, from any CPU.
+    pub fn calls(&self) -> impl Iterator<Item = (Site, u64)> + '_ {
+        let nodes = self.nodes.records();
+        let nodes = nodes.map(|(_, key, Node(slot))| (Site::split(key).0, slot.get::<CALLS>()));
+        nodes.filter(|(_, calls)| *calls != 0)
+    }
+
     /// Visits, from any CPU, the nodes that have calls or time and their ancestors, parents first.
     ///
     /// `scratch` needs a zero for each slot.
@@ -165,6 +201,28 @@ impl<S: Storage<Target = [Node]>> Tree<S> {
             }
         }
         Ok(())
+    }
+
+    #[cfg(not(loom))]
+    #[inline(always)]
+    pub(super) fn hint(&self, node: NodeId) -> u64 {
+        self.hinted(node).map_or(0, Local64Array::get::<SELF>)
+    }
+
+    #[cfg(not(loom))]
+    #[inline(always)]
+    pub(super) fn set_hint(&self, node: NodeId, hint: u64) {
+        if let Some(slot) = self.hinted(node) {
+            slot.set::<SELF>(hint);
+        }
+    }
+
+    /// A marker has time in place of a hint.
+    #[cfg(not(loom))]
+    #[inline(always)]
+    fn hinted(&self, node: NodeId) -> Option<&Local64Array<3>> {
+        self.slot(node)
+            .filter(|slot| Site::split(slot.get::<KEY>()).0.is_code())
     }
 
     #[inline(always)]

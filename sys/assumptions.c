@@ -14,6 +14,7 @@
 #include <linux/stacktrace.h>
 #include <linux/syscore_ops.h>
 #include <linux/tracefs.h>
+#include <trace/events/irq.h>
 #include <trace/events/sched.h>
 #include <trace/events/task.h>
 #ifdef CONFIG_CGROUPS
@@ -35,7 +36,7 @@
 		      "rust_fprof assumes that the tracepoint " #name " passes " #__VA_ARGS__)
 
 ASSUME(IS_ENABLED(CONFIG_X86_64) || IS_ENABLED(CONFIG_ARM64));
-ASSUME(IS_ENABLED(CONFIG_DYNAMIC_FTRACE));
+ASSUME(IS_ENABLED(CONFIG_DYNAMIC_FTRACE_WITH_ARGS));
 ASSUME(IS_ENABLED(CONFIG_KALLSYMS));
 ASSUME(IS_ENABLED(CONFIG_TRACEPOINTS));
 
@@ -45,8 +46,12 @@ ASSUME(IS_ENABLED(CONFIG_TRACEPOINTS));
 ASSUME(sizeof(__preempt_count) == (IS_ENABLED(CONFIG_HAS_SEPARATE_PREEMPT_RESCHED_BITS) ? 8 : 4));
 ASSUME(PREEMPT_NEED_RESCHED == 1UL << (8 * sizeof(__preempt_count) - 1));
 ASSUME(MCOUNT_INSN_SIZE == 5);
+ASSUME(offsetof(struct __arch_ftrace_regs, regs) == 0);
 #else
 ASSUME(PREEMPT_NEED_RESCHED == 1UL << 32);
+ASSUME_FIELD(__arch_ftrace_regs, fp, 80, 8);
+ASSUME_FIELD(frame_record_meta, type, 16, 8);
+ASSUME(FRAME_META_TYPE_PT_REGS == 2);
 #endif
 /* context.rs keeps a mark of its own in bit 1, and profile/path.rs one in bit 0. */
 ASSUME(!((NMI_MASK | HARDIRQ_MASK | SOFTIRQ_OFFSET) & 3));
@@ -101,9 +106,9 @@ ASSUME_TYPE(perf_event_release_kernel, int (struct perf_event *));
 ASSUME_TYPE(cgroup_get_from_path, struct cgroup *(const char *));
 #endif
 
-#ifdef CONFIG_ARM64
 ASSUME_TYPE(stack_trace_save, unsigned int (unsigned long *, unsigned int, unsigned int));
-#endif
+ASSUME_TYPE(stack_trace_save_tsk,
+	    unsigned int (struct task_struct *, unsigned long *, unsigned int, unsigned int));
 
 ASSUME(KSYM_NAME_LEN == 512 && KSYM_SYMBOL_LEN <= KSYM_NAME_LEN + 192);
 ASSUME_TYPE(sprint_symbol, int (char *, unsigned long));
@@ -120,6 +125,7 @@ ASSUME_TYPE(tracefs_create_file,
 /* tracepoint.rs */
 
 ASSUME_TRACEPOINT(sched_switch, bool, struct task_struct *, struct task_struct *, unsigned int);
+ASSUME_TRACEPOINT(softirq_raise, unsigned int);
 ASSUME_TRACEPOINT(task_newtask, struct task_struct *, u64);
 ASSUME_TRACEPOINT(task_rename, struct task_struct *, const char *);
 #ifdef CONFIG_CGROUPS

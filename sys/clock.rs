@@ -43,7 +43,7 @@ impl Clock {
     }
 }
 
-/// Reads `local_clock()`, which does not jump, and is not traceable.
+/// Reads the scheduler's clock, as `local_clock()` does. It does not jump, and is not traceable.
 #[inline(always)]
 pub(crate) fn local_ns() -> u64 {
     shims::rust_fprof_local_clock()

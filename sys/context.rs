@@ -36,6 +36,20 @@ impl IrqContext {
         Self(self.0.wrapping_add(shims::rust_fprof_hardirq_offset))
     }
 
+    /// Returns that of the code which this hard interrupt or NMI has interrupted.
+    #[inline(always)]
+    pub(crate) fn interrupted(self) -> Self {
+        // An NMI adds to both counts.
+        let nmi_offset = shims::rust_fprof_nmi_mask & shims::rust_fprof_nmi_mask.wrapping_neg();
+        let nmi = if self.level() == Level::Nmi {
+            nmi_offset
+        } else {
+            0
+        };
+        let own = shims::rust_fprof_hardirq_offset.wrapping_add(nmi);
+        Self(self.0.saturating_sub(own))
+    }
+
     /// Returns an interrupt's context that differs from any that [`Self::current`] gives.
     #[inline(always)]
     pub(crate) fn apart(self) -> Self {
@@ -65,6 +79,20 @@ impl IrqContext {
             _ => Level::Softirq,
         }
     }
+}
+
+/// Returns whether a soft interrupt that is raised now will be run by the task, when it enables
+/// them again. Returns nothing if they are being run already.
+#[inline(always)]
+pub(crate) fn will_task_run_softirqs() -> Option<bool> {
+    let count = arch::preempt_count();
+    let serving = count & shims::rust_fprof_softirq_offset != 0;
+    (!serving).then_some(count & shims::rust_fprof_softirq_mask != 0)
+}
+
+#[inline(always)]
+pub(crate) fn irqs_disabled() -> bool {
+    shims::rust_fprof_irqs_disabled()
 }
 
 /// With `PREEMPT_RT` a softirq can be preempted, so its count is the task's.

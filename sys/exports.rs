@@ -9,7 +9,7 @@
 #![allow(non_camel_case_types)]
 
 use kernel::{
-    bindings::{dentry, file_operations, pt_regs, swap_r_func_t, umode_t},
+    bindings::{dentry, file_operations, pt_regs, swap_r_func_t, task_struct, umode_t},
     prelude::*,
 };
 
@@ -85,6 +85,12 @@ unsafe extern "C" {
     pub(super) fn unregister_syscore(syscore: *mut syscore);
     pub(super) fn sprint_symbol(buffer: *mut c_char, address: c_ulong) -> c_int;
     pub(super) fn stack_trace_save(store: *mut c_ulong, size: c_uint, skip: c_uint) -> c_uint;
+    pub(super) fn stack_trace_save_tsk(
+        task: *mut task_struct,
+        store: *mut c_ulong,
+        size: c_uint,
+        skip: c_uint,
+    ) -> c_uint;
     pub(super) fn glob_match(pattern: *const c_char, text: *const c_char) -> bool;
     pub(super) fn sort_r_nonatomic(
         start: *mut c_void,

@@ -12,6 +12,7 @@ pub(crate) mod cgroup;
 pub(crate) mod clock;
 pub(crate) mod context;
 pub(crate) mod cpu;
+pub(crate) mod decoys;
 pub(crate) mod errno;
 mod exports;
 pub(crate) mod hook;
@@ -24,6 +25,9 @@ pub(crate) mod perf;
 pub(crate) mod rcu;
 mod shims;
 pub(crate) mod sort;
+#[cfg_attr(CONFIG_X86_64, path = "arch/x86_64_stack.rs")]
+#[cfg_attr(CONFIG_ARM64, path = "arch/arm64_stack.rs")]
+pub(crate) mod stack;
 pub(crate) mod suspend;
 pub(crate) mod symbol;
 pub(crate) mod task;

@@ -84,6 +84,12 @@ pub(super) const fn this() -> *mut bindings::module {
     &raw mut __this_module
 }
 
+/// Returns the addresses of this module's code.
+pub(crate) fn own_text() -> Range<usize> {
+    // SAFETY: This module is valid while its code runs.
+    unsafe { Module::from_raw(this()) }.text(Section::Core)
+}
+
 /// Follows the code of modules. It may sleep.
 pub(crate) trait Watcher: Send + Sync {
     /// ftrace knows the section's functions, and none of them has run.

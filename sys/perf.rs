@@ -35,7 +35,7 @@ pub(crate) struct Overflow<'a> {
 #[cfg_attr(not(CONFIG_PERF_EVENTS), expect(dead_code))]
 #[derive(Default)]
 pub(crate) struct Adjustment {
-    /// A new period, in cycles.
+    /// A new period, in cycles or nanoseconds.
     pub(crate) period: Option<u64>,
     /// Whether to start [`Overflow::interrupts`] again, in place of a tick that has not come.
     pub(crate) forgive_interrupts: bool,

@@ -17,8 +17,10 @@
 #include <linux/security.h>
 #include <linux/syscore_ops.h>
 #include <linux/tracepoint.h>
+#include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 #include <linux/workqueue.h>
+#include <asm/irq_regs.h>
 #ifdef CONFIG_X86
 #include <asm/unwind.h>
 #endif
@@ -37,17 +39,13 @@ const u32 rust_fprof_hardirq_mask = HARDIRQ_MASK;
 const u32 rust_fprof_hardirq_offset = HARDIRQ_OFFSET;
 const u32 rust_fprof_interrupt_mask = NMI_MASK | HARDIRQ_MASK | SOFTIRQ_OFFSET;
 const u32 rust_fprof_softirq_offset = SOFTIRQ_OFFSET;
+const u32 rust_fprof_softirq_mask = SOFTIRQ_MASK;
+const u32 rust_fprof_thread_size = THREAD_SIZE;
 const u32 rust_fprof_tick_ns = TICK_NSEC;
 
 /* CPUs */
 
-#ifdef CONFIG_X86
-/* The last is the trampoline's, and is never null. */
-extern char rust_fprof_no_counters[];
-DEFINE_PER_CPU(void *, rust_fprof_pointers[4]) = { [3] = rust_fprof_no_counters };
-#else
-DEFINE_PER_CPU(void *, rust_fprof_pointers[3]);
-#endif
+DEFINE_PER_CPU(void *, rust_fprof_pointers[5]);
 
 void **rust_fprof_pointers_of(unsigned int cpu)
 {
@@ -60,9 +58,31 @@ void rust_fprof_preemption_point(void)
 	preempt_enable_notrace();
 }
 
+bool rust_fprof_irqs_disabled(void)
+{
+	return irqs_disabled();
+}
+
+struct pt_regs *rust_fprof_irq_regs(void)
+{
+	return get_irq_regs();
+}
+
+/* Returns 0 if the word cannot be read. copy_from_kernel_nofault() is traceable. */
+unsigned long rust_fprof_peek(unsigned long address)
+{
+	unsigned long word;
+
+	__get_kernel_nofault(&word, (void *)address, unsigned long, fault);
+	return word;
+fault:
+	return 0;
+}
+
+/* local_clock() gives the same, but can be traced. */
 u64 rust_fprof_local_clock(void)
 {
-	return local_clock();
+	return sched_clock_cpu(raw_smp_processor_id());
 }
 
 #ifdef CONFIG_ARM64

@@ -11,7 +11,7 @@ use kernel::{
 };
 
 /// The length of `rust_fprof_pointers`.
-pub(super) const PER_CPU_POINTERS: usize = if cfg!(CONFIG_X86) { 4 } else { 3 };
+pub(super) const PER_CPU_POINTERS: usize = 5;
 
 #[allow(improper_ctypes)] // The bindings have empty structures, which only travel by pointer.
 unsafe extern "C" {
@@ -21,11 +21,16 @@ unsafe extern "C" {
     pub(super) safe static rust_fprof_hardirq_offset: u32;
     pub(super) safe static rust_fprof_interrupt_mask: u32;
     pub(super) safe static rust_fprof_softirq_offset: u32;
+    pub(super) safe static rust_fprof_softirq_mask: u32;
+    pub(super) safe static rust_fprof_thread_size: u32;
     pub(super) safe static rust_fprof_tick_ns: u32;
 
     pub(super) static rust_fprof_pointers: [*mut c_void; PER_CPU_POINTERS];
     pub(super) fn rust_fprof_pointers_of(cpu: c_uint) -> *mut *mut c_void;
     pub(super) safe fn rust_fprof_preemption_point();
+    pub(super) safe fn rust_fprof_irqs_disabled() -> bool;
+    pub(super) safe fn rust_fprof_irq_regs() -> *mut pt_regs;
+    pub(super) fn rust_fprof_peek(address: c_ulong) -> c_ulong;
     pub(super) safe fn rust_fprof_local_clock() -> u64;
     pub(super) fn rust_fprof_on_some_cpus(
         is_wanted: unsafe extern "C" fn(c_int, *mut c_void) -> bool,

@@ -3,7 +3,7 @@
 //! Tasks, as far as hooks need them. No method of [`Task`] calls traceable code.
 
 use super::{arch, cpu::PreemptOff, shims};
-use core::marker::PhantomData;
+use core::{marker::PhantomData, ops::Range};
 use kernel::{bindings, pid_namespace::PidNamespace, prelude::*, sync::aref::ARef};
 
 /// A task that RCU keeps alive.
@@ -71,6 +71,29 @@ impl<'a> Task<'a> {
     /// Returns whether the task is running a virtual machine's code.
     pub(crate) fn is_in_guest(self) -> bool {
         read_once!(self, flags) & bindings::PF_VCPU != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_kernel_thread(self) -> bool {
+        read_once!(self, flags) & bindings::PF_KTHREAD != 0
+    }
+
+    /// Returns the addresses of its kernel stack.
+    #[inline(always)]
+    pub(super) fn stack(self) -> Range<usize> {
+        let start = read_once!(self, stack).addr();
+        start..start.wrapping_add(shims::rust_fprof_thread_size as usize)
+    }
+
+    /// Returns when the thread was created, by `CLOCK_MONOTONIC`.
+    #[inline(always)]
+    pub(crate) fn created_ns(self) -> u64 {
+        read_once!(self, start_time)
+    }
+
+    /// Returns whether the thread has ended, and only waits to be reaped.
+    pub(crate) fn is_zombie(self) -> bool {
+        read_once!(self, exit_state) != 0
     }
 
     /// Returns the name, padded with zeros.

@@ -36,6 +36,9 @@ pub(crate) trait Observer {
 
     /// Some task has moved to another control group.
     fn regrouped(preempt: &PreemptOff);
+
+    /// A soft interrupt has become pending on this CPU.
+    fn softirq_raised(preempt: &PreemptOff);
 }
 
 /// One of the methods of an [`Observer`].
@@ -45,6 +48,7 @@ pub(crate) enum Event {
     Forked,
     Renamed,
     Regrouped,
+    SoftirqRaised,
 }
 
 /// A registered probe.
@@ -68,6 +72,7 @@ impl Probe {
             Event::Forked => (c"task_newtask", task_newtask::<T> as *mut c_void),
             Event::Renamed => (c"task_rename", task_rename::<T> as *mut c_void),
             Event::Regrouped => (c"cgroup_attach_task", attach_task::<T> as *mut c_void),
+            Event::SoftirqRaised => (c"softirq_raise", softirq_raise::<T> as *mut c_void),
         };
         let tracepoint =
             find(name).ok_or_else(|| refuse!(ENOENT, "this kernel has no tracepoint {name}"))?;
@@ -179,4 +184,12 @@ extern "C" fn attach_task<T: Observer>(
     _whole_process: bool,
 ) {
     T::regrouped(&PreemptGuard::new());
+}
+
+/// # Safety
+///
+/// Only its tracepoint may call this.
+unsafe extern "C" fn softirq_raise<T: Observer>(_data: *mut c_void, _vector: c_uint) {
+    // SAFETY: A soft interrupt is raised with interrupts off.
+    T::softirq_raised(unsafe { PreemptOff::assume() });
 }

@@ -5,7 +5,7 @@
 //! A caller is given by its return address minus one. That is within the call, even where the
 //! call ends its function.
 
-use super::{arch, cpu::PreemptOff, shims, task::Task};
+use super::{arch, cpu::PreemptOff, exports, shims, task::Task};
 use kernel::bindings;
 
 pub(crate) use arch::Unwinder;
@@ -14,7 +14,18 @@ pub(crate) use arch::Unwinder;
 #[derive(Clone, Copy)]
 pub(crate) struct Interrupted<'a>(pub(super) &'a bindings::pt_regs);
 
-impl Interrupted<'_> {
+impl<'a> Interrupted<'a> {
+    /// Returns those of the running hard interrupt, if there is one.
+    pub(crate) fn by_hardirq(_preempt: &'a PreemptOff) -> Option<Self> {
+        // SAFETY: They are null, or are on the stack until the interrupt ends. That cannot be while
+        // preemption stays off within it.
+        unsafe { shims::rust_fprof_irq_regs().as_ref() }.map(Self)
+    }
+
+    pub(crate) fn address(self) -> usize {
+        arch::instruction_pointer(self.0)
+    }
+
     pub(crate) fn in_user_mode(self) -> bool {
         // SAFETY: The registers are valid for reads.
         unsafe { shims::rust_fprof_user_mode(self.0) }
@@ -32,6 +43,19 @@ impl Interrupted<'_> {
             || !store(arch::instruction_pointer(self.0))
             || unwinder.callers(self.0, store)
     }
+}
+
+/// Returns the innermost kernel frames of a task that is off its CPU, without the scheduler's.
+pub(crate) fn waiting_frames<'a>(task: Task<'_>, buffer: &'a mut [usize]) -> &'a [usize] {
+    let (start, size) = (buffer.as_mut_ptr(), buffer.len() as u32);
+    // SAFETY: The task is valid, and the function fills at most the buffer. It holds on to the
+    // stack, and survives a task that runs meanwhile.
+    let count = unsafe { exports::stack_trace_save_tsk(task.raw, start, size, 0) };
+    let frames = buffer.get_mut(..count as usize).unwrap_or_default();
+    frames
+        .iter_mut()
+        .for_each(|address| *address = address.wrapping_sub(1));
+    frames
 }
 
 /// Gives `store` the running task's user frames, innermost first, until it declines one.

@@ -125,8 +125,8 @@ impl HookedFunctions {
         (follows_filter || has_kernel).then(hotplug::Disabled::for_patching)?
     }
 
-    /// Hooks what [`Self::select`] selected.
-    pub(super) fn attach(&mut self) -> Result {
+    /// Hooks what [`Self::select`] selected, and all of `decoys`.
+    pub(super) fn attach(&mut self, decoys: Option<&Object>) -> Result {
         let _hotplug = self.disable_hotplug();
         if let Some(reach) = self.open_reach() {
             self.attachment = Some((self.backend.attach)(reach)?);
@@ -144,6 +144,13 @@ impl HookedFunctions {
         let mut together = KVVec::new();
         for selected in self.selected.iter().filter(|selected| !is_apart(selected)) {
             together.extend_from_slice(&selected.addresses, GFP_KERNEL)?;
+        }
+        for decoy in decoys.into_iter().flat_map(Object::functions) {
+            let is_in =
+                |selected: &Selected| selected.addresses.binary_search(&decoy.address()).is_ok();
+            if !self.selected.iter().any(is_in) {
+                together.push(decoy.address(), GFP_KERNEL)?;
+            }
         }
         hook(backend, &mut self.attachment, &together)?;
         // Each addition also copies the filter, so the kernel's own functions come last.
@@ -181,6 +188,10 @@ impl HookedFunctions {
             }
             _ => {}
         }
+    }
+
+    pub(super) fn is_attached(&self) -> bool {
+        self.attachment.is_some()
     }
 
     pub(super) fn trampoline(&self) -> Range<usize> {

@@ -5,16 +5,20 @@
 use super::{
     attachment::HookedFunctions,
     budget::{self, Budget},
-    interval::Lost,
+    interval::Totals,
     sampler::Sampler,
 };
 use crate::{
-    profile::{loss::Loss, setting::Setting},
+    profile::{
+        cost::Cost,
+        loss::Loss,
+        setting::{Overhead, Setting},
+    },
     run::{
         filter::{FunctionFilter, TaskFilter},
         hooks::{self, Scheduling},
         settings::{RunConfig, Settings},
-        state::{GlobalState, HookAccess, HookState, Pool},
+        state::{fast_path, GlobalState, HookAccess, HookState, Pool, Rig},
         symbols::{Catalog, Object},
     },
     sys::{
@@ -38,6 +42,8 @@ pub(super) struct Registrations {
     _suspend: suspend::Registration,
     /// There are none if the run only samples.
     hooked: Option<HookedFunctions>,
+    /// What measured the hooks before the run began, and its result, if the run is to know that.
+    rig: Option<(Rig, Cost)>,
     budget: Budget,
     /// At most how many records in a CPU's newest table are of code that has gone.
     retired: usize,
@@ -52,8 +58,11 @@ impl Registrations {
         tracefs: &Mount,
         queue: Arc<Queue>,
     ) -> Result<Self> {
+        let measures = config.overhead != Overhead::Ignore && config.needs.entries;
         let select = |backend: Backend| {
-            let filter = FunctionFilter::new(settings, tracefs, backend.shares_filter)?;
+            // ftrace's own filter may leave out the decoys.
+            let filter =
+                FunctionFilter::new(settings, tracefs, backend.shares_filter && !measures)?;
             HookedFunctions::select(backend, filter, catalog)
         };
         let mut hooked = hooks::backend(&config).map(select).transpose()?;
@@ -64,15 +73,23 @@ impl Registrations {
         // All is allocated first, since hooked code is slow even before it is profiled.
         let tasks = TaskFilter::new(settings, tracefs)?;
         let pool = Pool::new(config.needs, budget.tasks, buffer_kb == 0)?;
-        let global = GlobalState::new(config, tasks, pool, queue, catalog)?;
+        let global = GlobalState::new(config, tasks, pool, queue.clone(), catalog)?;
         let cpus = settings.list(Setting::Cpus).cpu_mask()?;
         let state = HookState::new(global, budget.layout, &cpus)?;
         let suspend = suspend::Registration::new::<Scheduling>()?;
 
+        fast_path::prepare();
+        let rig = measures
+            .then(|| Rig::new(config, queue, catalog))
+            .transpose()?;
         let probes = hooks::probes(state.global())?;
         if let Some(hooked) = &mut hooked {
-            hooked.attach()?;
+            hooked.attach(catalog.own_object().filter(|_| measures))?;
             state.global().set_attached(hooked.count() != 0);
+        }
+        let cost = rig.as_ref().map(Rig::measure);
+        if let Some(cost) = cost.filter(|_| config.subtracts()) {
+            state.global().subtract(cost);
         }
         let access = HookAccess::new(state.clone())?;
         let sampler = config.needs.samples.then(|| Sampler::start(state));
@@ -82,6 +99,7 @@ impl Registrations {
             _probes: probes,
             _suspend: suspend,
             hooked,
+            rig: rig.zip(cost),
             budget,
             retired: 0,
         })
@@ -103,10 +121,15 @@ impl Registrations {
         self.sampler.as_ref().map(Sampler::source)
     }
 
-    /// Returns the losses since the start.
-    pub(super) fn lost(&self) -> Lost {
+    /// Returns what the hooks cost at the start, if that was measured.
+    pub(super) fn cost(&self) -> Option<Cost> {
+        self.rig.as_ref().map(|(_, cost)| *cost)
+    }
+
+    /// Returns the counts since the start.
+    pub(super) fn totals(&self) -> Totals {
         self.access.settle();
-        total_lost(self.state(), self.hooked(), self.missed_samples())
+        totals(self.state(), self.hooked(), self.missed_samples())
     }
 
     fn missed_samples(&self) -> u64 {
@@ -173,19 +196,39 @@ impl Registrations {
         self.retired += retire();
     }
 
-    /// Ends the run, and returns its losses.
-    pub(super) fn stop(self) -> Lost {
+    /// Ends the run. Returns its counts, and [`Self::cost`] with an error that covers the end.
+    pub(super) fn stop(self) -> (Totals, Option<Cost>) {
         let (state, missed_samples) = (self.access.state().clone(), self.missed_samples());
+        let end = self.access.close();
+        let (cpu_time_ns, sampler_time_ns) = state.time_spent_ns();
         drop(self.sampler);
         drop(self.access);
-        state.abandon_open_calls();
-        total_lost(&state, self.hooked.as_ref(), missed_samples)
+        state.abandon_open_calls(end);
+        let totals = Totals {
+            cpu_time_ns,
+            sampler_time_ns,
+            ..totals(&state, self.hooked.as_ref(), missed_samples)
+        };
+        let is_attached = self
+            .hooked
+            .as_ref()
+            .is_some_and(HookedFunctions::is_attached);
+        let cost = self.rig.as_ref().map(|(rig, cost)| match is_attached {
+            true => cost.checked_against(rig.measure()),
+            false => *cost,
+        });
+        (totals, cost)
     }
 }
 
-fn total_lost(state: &HookState, hooked: Option<&HookedFunctions>, missed_samples: u64) -> Lost {
+fn totals(state: &HookState, hooked: Option<&HookedFunctions>, missed_samples: u64) -> Totals {
     let mut lost = Loss::ALL.map(|loss| state.lost(loss));
     lost[Loss::ShadowStack as usize] += hooked.map_or(0, HookedFunctions::missed);
     lost[Loss::NoCounter as usize] = missed_samples;
-    lost
+    let (cpu_time_ns, sampler_time_ns) = state.time_spent_ns();
+    Totals {
+        lost,
+        cpu_time_ns,
+        sampler_time_ns,
+    }
 }

@@ -4,11 +4,12 @@
 
 use super::{
     attachment::HookedFunctions,
-    interval::{Interval, Lost},
+    interval::{Interval, Totals},
     registrations::Registrations,
 };
 use crate::{
     profile::{
+        cost::Cost,
         loss::Loss,
         site::{Place, Site},
     },
@@ -37,6 +38,8 @@ pub(crate) struct Summary {
     pub(crate) sampler: &'static str,
     pub(crate) functions: usize,
     pub(crate) interval: Interval,
+    /// That of a call, if it was measured.
+    pub(crate) cost: Option<Cost>,
 }
 
 impl Summary {
@@ -48,6 +51,7 @@ impl Summary {
             sampler: "off",
             functions: 0,
             interval: Interval::default(),
+            cost: None,
         }
     }
 }
@@ -78,6 +82,7 @@ pub(crate) struct Run {
     reachable: usize,
     unhooked_functions: u64,
     sampler: Option<Source>,
+    cost: Option<Cost>,
     global_filter: &'static str,
     started_at_ns: u64,
     /// From the start to the last rotation, and to the stop.
@@ -109,6 +114,7 @@ impl Run {
             places: Places::new(hooked.map_or(0..0, HookedFunctions::trampoline)),
             reachable: hooked.map_or(0, HookedFunctions::count),
             sampler: registrations.sample_source(),
+            cost: registrations.cost(),
             global_filter: hooked.map_or("unused", |hooked| hooked.filter().source().name()),
             unhooked_functions: 0,
             started_at_ns: 0,
@@ -133,7 +139,8 @@ impl Run {
             return;
         };
         let duration_ns = self.age_ns();
-        self.until_stop = self.since_start(duration_ns, registrations.stop());
+        let (totals, cost) = registrations.stop();
+        (self.until_stop, self.cost) = (self.since_start(duration_ns, totals), cost);
         self.closed = None;
         self.store.free_closed();
 
@@ -215,14 +222,14 @@ impl Run {
         clock::monotonic_ns().saturating_sub(self.started_at_ns)
     }
 
-    fn since_start(&self, duration_ns: u64, mut lost: Lost) -> Interval {
-        lost[Loss::Functions as usize] = self.unhooked_functions;
-        Interval::new(duration_ns.max(self.until_rotation.duration_ns()), lost)
+    fn since_start(&self, duration_ns: u64, mut totals: Totals) -> Interval {
+        totals.lost[Loss::Functions as usize] = self.unhooked_functions;
+        Interval::new(duration_ns.max(self.until_rotation.duration_ns()), totals)
     }
 
     fn so_far(&self) -> Interval {
         match &self.registrations {
-            Some(registrations) => self.since_start(self.age_ns(), registrations.lost()),
+            Some(registrations) => self.since_start(self.age_ns(), registrations.totals()),
             None => self.until_stop,
         }
     }
@@ -233,6 +240,7 @@ impl Run {
             sampler: self.sampler.map_or("off", Source::name),
             functions: self.reachable,
             interval: self.so_far().since(self.until_rotation),
+            cost: self.cost,
             ..Summary::before(&self.config)
         }
     }

@@ -50,7 +50,7 @@ impl Counters {
             return Ok(None);
         }
         // For cycles this guesses at 1 GHz, until the first samples have measured the frequency.
-        let period = self.state.global().config().sample_period_ns;
+        let period = self.state.global().config().periods.first;
         let create =
             |source| Ok::<_, Error>((source, Counter::new::<Sampling>(source, period, cpu)?));
         let (source, counter) = create(Source::Cycles).or_else(|_| create(Source::CpuClock))?;
@@ -119,6 +119,6 @@ impl Sampler {
     pub(super) fn missed(&self) -> u64 {
         let (slots, now) = (self.counters.slots.lock(), clock::monotonic_ns());
         let unsampled_ns: u64 = slots.iter().map(|slot| slot.unsampled_ns(now)).sum();
-        unsampled_ns.div_ceil(self.counters.state.global().config().sample_period_ns)
+        unsampled_ns.div_ceil(self.counters.state.global().config().periods.last)
     }
 }

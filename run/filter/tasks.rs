@@ -74,14 +74,22 @@ pub(crate) struct TaskFilter {
 }
 
 impl TaskFilter {
-    pub(crate) fn new(settings: &Settings, tracefs: &Mount) -> Result<Self> {
-        let mut filter = Self {
+    /// Admits every task.
+    pub(crate) fn none() -> Self {
+        Self {
             included: None,
             excluded: None,
             inherited: true,
             ancestors: KVVec::new(),
             complete: Atomic::new(false),
+            cgroup: None,
+        }
+    }
+
+    pub(crate) fn new(settings: &Settings, tracefs: &Mount) -> Result<Self> {
+        let mut filter = Self {
             cgroup: settings.cgroup()?,
+            ..Self::none()
         };
 
         let pids = settings.list(Setting::Pids);

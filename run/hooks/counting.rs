@@ -5,18 +5,13 @@
 use crate::{
     profile::{loss::Loss, site::Site},
     run::{
-        state::{fast_path, CpuState, SlowPath},
+        state::{fast_path, CpuState, CpuTables, SlowPath},
         symbols::site_at,
     },
-    sys::{
-        cpu::PreemptGuard,
-        hook::{behind_trampoline, CallHook},
-    },
+    sys::{cpu::PreemptGuard, hook::CallHook},
 };
 
 pub(super) struct Counting;
-
-behind_trampoline!(Counting);
 
 impl CallHook for Counting {
     #[inline(always)]
@@ -38,10 +33,12 @@ fn count_slowly(preempt: PreemptGuard, site: Site) {
     };
     let slow = SlowPath::enter(cpu, &preempt);
     slow.open_fast_path(None);
-    match slow
-        .tables()
-        .and_then(|tables| tables.counts.find_or_add(site.key(0)))
-    {
+    add_hit(cpu, slow.tables(), site);
+}
+
+#[inline(always)]
+pub(super) fn add_hit(cpu: &CpuState, tables: Option<&CpuTables>, site: Site) {
+    match tables.and_then(|tables| tables.counts.find_or_add(site.key(0))) {
         Some((_, counter)) => counter.hit(),
         None => cpu.losses().add(Loss::TableFull, 1),
     }

@@ -6,6 +6,7 @@
 //! call nothing traceable, which `scripts/check-hooks` verifies in the built module.
 
 mod counting;
+mod following;
 mod sampling;
 mod scheduling;
 mod timing;
@@ -14,14 +15,21 @@ pub(crate) use sampling::Sampling;
 pub(crate) use scheduling::{probes, Scheduling};
 
 use super::settings::RunConfig;
-use crate::sys::{clock::Clock, hook::Backend};
+use crate::sys::{
+    clock::Clock,
+    hook::{behind_trampolines, Backend},
+};
 use counting::Counting;
+use following::Following;
 use timing::Timing;
+
+behind_trampolines!(Counting, Following);
 
 /// Returns the function hook that a run needs, if any.
 pub(crate) fn backend(config: &RunConfig) -> Option<Backend> {
     let needs = config.needs;
     match (needs.call_tree, needs.histograms) {
+        _ if needs.trails() => Some(Backend::for_paths::<Following>()),
         _ if !needs.returns => needs.entries.then(Backend::for_counting::<Counting>),
         (false, false) => timing::<false, false>(config),
         (false, true) => timing::<false, true>(config),
@@ -31,10 +39,10 @@ pub(crate) fn backend(config: &RunConfig) -> Option<Backend> {
 }
 
 fn timing<const TREE: bool, const HISTOGRAM: bool>(config: &RunConfig) -> Option<Backend> {
-    match (config.clock, config.graph_time) {
-        (Clock::Raw(_), true) => Backend::for_returns::<Timing<TREE, HISTOGRAM, true, true>>(),
+    match (config.clock, !config.graph_time || config.subtracts()) {
         (Clock::Raw(_), false) => Backend::for_returns::<Timing<TREE, HISTOGRAM, true, false>>(),
-        (Clock::Local, _) => Backend::for_returns::<Timing<TREE, HISTOGRAM, false, false>>(),
+        (Clock::Raw(_), true) => Backend::for_returns::<Timing<TREE, HISTOGRAM, true, true>>(),
+        (Clock::Local, _) => Backend::for_returns::<Timing<TREE, HISTOGRAM, false, true>>(),
     }
 }
 

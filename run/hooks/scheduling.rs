@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What a run does when tasks switch, fork, or change their name or their control group, and when
-//! the system is suspended.
+//! What a run does when tasks switch, fork, or change their name or their control group, when a
+//! soft interrupt is raised, and when the system is suspended.
 
 use crate::{
     run::state::{fast_path, CpuState, GlobalState, SlowPath},
@@ -21,10 +21,11 @@ pub(crate) fn probes(global: &GlobalState) -> Result<KVec<Probe>> {
     let events = [
         (
             Event::Switching,
-            needs.task_state || needs.samples || filters_calls,
+            needs.task_state || global.config().is_metered() || filters_calls,
         ),
         (Event::Forked, needs.task_state || tasks.has_threads()),
         (Event::Renamed, needs.call_tree),
+        (Event::SoftirqRaised, needs.call_tree),
         (Event::Regrouped, needs.entries && tasks.has_cgroup()),
     ];
 
@@ -65,6 +66,13 @@ impl Observer for Scheduling {
 
     fn regrouped(_preempt: &PreemptOff) {
         fast_path::close_all();
+    }
+
+    #[inline(always)]
+    fn softirq_raised(preempt: &PreemptOff) {
+        if let Some(cpu) = CpuState::get(preempt) {
+            cpu.note_raised_softirq();
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
         state::{fast_path, CpuState, CpuTables, Recorder, SlowPath},
         symbols::site_at,
     },
-    sys::{clock::Clock, cpu::PreemptOff, hook::ReturnHook},
+    sys::{clock::Clock, context::Level, cpu::PreemptOff, hook::ReturnHook},
 };
 
 /// Calls this deep look for overruns when they return, so that `[lost]` goes below the right one.
@@ -27,16 +27,16 @@ const NEARLY_TOO_DEEP: usize = 56;
 /// The hook, compiled so that a run does not pay for what it does not use.
 ///
 /// `TREE` keeps call paths and `HISTOGRAM` buckets. `RAW` knows that the clock is the raw one, and
-/// `PLAIN` that `graph_time` has its default.
+/// `ADJUST` heeds `graph_time` and subtracts the hooks' cost.
 pub(super) struct Timing<
     const TREE: bool,
     const HISTOGRAM: bool,
     const RAW: bool,
-    const PLAIN: bool,
+    const ADJUST: bool,
 >;
 
-impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: bool> ReturnHook
-    for Timing<TREE, HISTOGRAM, RAW, PLAIN>
+impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const ADJUST: bool> ReturnHook
+    for Timing<TREE, HISTOGRAM, RAW, ADJUST>
 {
     #[inline(always)]
     fn enter(preempt: &PreemptOff, address: usize, depth: usize) -> bool {
@@ -56,8 +56,8 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: bool
     }
 }
 
-impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: bool>
-    Timing<TREE, HISTOGRAM, RAW, PLAIN>
+impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const ADJUST: bool>
+    Timing<TREE, HISTOGRAM, RAW, ADJUST>
 {
     #[inline(always)]
     fn enter_quickly<const SEARCH: bool>(
@@ -74,16 +74,17 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: bool
         };
         let stack = Some(task.stack()).filter(|stack| stack.is_vacant(depth))?;
         let start = match RAW {
-            true => stack.try_read(Clock::raw_now),
-            false => recorder()
-                .and_then(|recorder| stack.try_read(|| Self::now(preempt, recorder.tables()))),
+            true => stack.try_read::<ADJUST>(Clock::raw_now),
+            false => recorder().and_then(|recorder| {
+                stack.try_read::<ADJUST>(|| Self::now(preempt, recorder.tables()))
+            }),
         }?;
 
         // Nothing has changed so far, so the slow path could have started afresh.
         if let Some(known) = known {
             known.enter();
         }
-        stack.enter_vacant(depth, site, start);
+        stack.enter_vacant::<ADJUST>(depth, site, start);
         Some(())
     }
 
@@ -101,7 +102,7 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: bool
         let recorder = fast_path::recorder(preempt, fast_path::task(preempt)?)?;
         let end = recorder
             .stack()
-            .try_read(|| Self::now(preempt, recorder.tables()))?;
+            .try_read::<ADJUST>(|| Self::now(preempt, recorder.tables()))?;
         Self::close(recorder, depth, end);
         Some(())
     }
@@ -129,7 +130,7 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: bool
             }
             let end = recorder
                 .stack()
-                .read(|| Self::now(preempt, recorder.tables()));
+                .read::<ADJUST>(|| Self::now(preempt, recorder.tables()));
             Self::close(recorder, depth, end);
         }
     }
@@ -137,21 +138,29 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const PLAIN: bool
     #[inline(always)]
     fn close(recorder: Recorder<'_>, depth: Depth, end: Reading) -> Option<()> {
         let tables = recorder.tables();
-        let (site, mut call) = recorder.close_call::<TREE>(depth, end)?;
-        if !PLAIN && !tables.config.graph_time {
-            call.total = call.self_time;
+        let (site, mut call) = recorder.close_call::<TREE, ADJUST>(depth, end)?;
+        if ADJUST {
+            if !tables.config.graph_time {
+                (call.total, call.subtracted) = (call.self_time, 0);
+            }
+            call = call.without_excess();
         }
         match tables.timings.find_at_home(&site.key(0)) {
-            Some((_, timer)) => record::<HISTOGRAM>(site, tables, &call, timer),
-            None => record_displaced::<HISTOGRAM>(site, tables, call),
+            Some((_, timer)) => record::<HISTOGRAM, ADJUST>(site, tables, &call, timer),
+            None => record_displaced::<HISTOGRAM, ADJUST>(site, tables, call),
         }
         Some(())
     }
 }
 
 #[inline(always)]
-fn record<const HISTOGRAM: bool>(site: Site, tables: &CpuTables, call: &Call, timer: &Timer) {
-    if !timer.add_ordinary(call) {
+fn record<const HISTOGRAM: bool, const ADJUST: bool>(
+    site: Site,
+    tables: &CpuTables,
+    call: &Call,
+    timer: &Timer,
+) {
+    if !timer.add_ordinary::<ADJUST>(call) {
         record_slowly(site, tables, *call);
     } else if HISTOGRAM {
         let key = bucket_key(tables, site, *call);
@@ -165,9 +174,13 @@ fn record<const HISTOGRAM: bool>(site: Site, tables: &CpuTables, call: &Call, ti
 /// Like [`Timing::enter_displaced`], for a record that is not in its home slot.
 #[cold]
 #[inline(never)]
-fn record_displaced<const HISTOGRAM: bool>(site: Site, tables: &CpuTables, call: Call) {
+fn record_displaced<const HISTOGRAM: bool, const ADJUST: bool>(
+    site: Site,
+    tables: &CpuTables,
+    call: Call,
+) {
     match tables.timings.find(site.key(0)) {
-        Some((_, timer)) => record::<HISTOGRAM>(site, tables, &call, timer),
+        Some((_, timer)) => record::<HISTOGRAM, ADJUST>(site, tables, &call, timer),
         None => record_slowly(site, tables, call),
     }
 }
@@ -190,7 +203,9 @@ fn enter_slowly(site: Site, depth: usize, preempt: &PreemptOff) -> bool {
 
     slow.open_fast_path(Some(recorder));
     let clock = || recorder.tables().config.clock.now(preempt);
-    recorder.open_call(depth, site, cpu.global().context_of(site), clock);
+    let context = cpu.global().context_of(site);
+    let own_softirq = context.level() == Level::Softirq && cpu.is_own_softirq(preempt);
+    recorder.open_call(depth, site, context, own_softirq, clock);
     if cpu.is_suspending() {
         recorder.abandon_call(depth, clock());
         return false;

@@ -77,7 +77,7 @@ fn merged_records(run: &Results<'_>, cpu: CpuId) -> Result<KVVec<(u32, Stats)>> 
     let mut add = |site: Site, stats| records.push((run.functions.id_of(site), stats), GFP_KERNEL);
     for tables in run.store.lock().current() {
         if tables.writer.shown_as == cpu {
-            Iterator::chain(tables.counted(), tables.timed())
+            Iterator::chain(tables.counted(), tables.timed_as_measured())
                 .try_for_each(|(site, stats)| add(site, stats))?;
         }
     }

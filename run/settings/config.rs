@@ -2,9 +2,14 @@
 
 //! The settings as hooks need them, fixed for the length of a run.
 
-use super::values::Settings;
+use super::values::{Settings, DEFAULT_SAMPLE_HZ};
 use crate::{
-    profile::{clock::TickRate, mode::Needs, setting::Setting},
+    profile::{
+        clock::TickRate,
+        mode::Needs,
+        pace::{self, Periods},
+        setting::{Overhead, Setting},
+    },
     sys::clock::Clock,
 };
 
@@ -18,19 +23,31 @@ pub(crate) struct RunConfig {
     pub(crate) graph_time: bool,
     pub(crate) sleep_time: bool,
     pub(crate) process_roots: bool,
+    pub(crate) overhead: Overhead,
+    /// Whether the call tree has a task's time outside its calls too.
+    pub(crate) whole_time: bool,
+    /// Whether that includes the waits that began before the run.
+    pub(crate) first_waits: bool,
     /// The time between two samples of a busy CPU, if the run takes any.
-    pub(crate) sample_period_ns: u64,
+    pub(crate) periods: Periods,
 }
 
 impl RunConfig {
     /// `settings` should be those [in effect](Settings::in_effect).
     pub(crate) fn new(settings: &Settings) -> Self {
         let (clock, sample_hz) = (Clock::best(), settings.number(Setting::SampleHz));
+        let (needs, overhead) = (settings.mode().needs(), settings.overhead());
+        let measures = overhead != Overhead::Ignore;
+        let hooks_all = settings.list(Setting::Notrace).is_empty()
+            && settings.list(Setting::Filter).entries().eq([b"*"]);
+        let whole_time = needs.trails() || (needs.call_tree && measures && hooks_all);
+        let sleep_time = settings.is_on(Setting::SleepTime);
         Self {
             needs: Needs {
                 histograms: settings.is_on(Setting::Histogram),
-                samples: sample_hz != 0,
-                ..settings.mode().needs()
+                parts: needs.returns && !needs.call_tree && measures,
+                samples: needs.samples || sample_hz != 0,
+                ..needs
             },
             clock,
             rate: match clock {
@@ -38,9 +55,33 @@ impl RunConfig {
                 Clock::Local => TickRate::NANOSECONDS,
             },
             graph_time: settings.is_on(Setting::GraphTime),
-            sleep_time: settings.is_on(Setting::SleepTime),
+            sleep_time,
             process_roots: settings.has_process_roots(),
-            sample_period_ns: NS_PER_SECOND / sample_hz.max(1),
+            overhead,
+            whole_time,
+            // With `cpus`, a task that no hook has seen may have been running elsewhere.
+            first_waits: whole_time && sleep_time && settings.list(Setting::Cpus).is_empty(),
+            periods: match NS_PER_SECOND.checked_div(sample_hz) {
+                Some(period) => Periods {
+                    first: period,
+                    last: period,
+                },
+                None => Periods {
+                    first: pace::FIRST_PERIOD_NS,
+                    last: NS_PER_SECOND / DEFAULT_SAMPLE_HZ,
+                },
+            },
         }
+    }
+
+    /// Whether the run keeps account of who has each CPU.
+    #[inline(always)]
+    pub(crate) fn is_metered(&self) -> bool {
+        self.needs.samples || self.overhead != Overhead::Ignore
+    }
+
+    #[inline(always)]
+    pub(crate) fn subtracts(&self) -> bool {
+        self.overhead == Overhead::Subtract && self.needs.returns
     }
 }

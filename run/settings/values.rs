@@ -6,7 +6,7 @@ use super::list::{List, ListSetting};
 use crate::{
     profile::{
         mode::Mode,
-        setting::{Roots, Setting, Syntax},
+        setting::{Overhead, Roots, Setting, Syntax},
     },
     sys::{
         cgroup::Cgroup,
@@ -20,7 +20,7 @@ use crate::{
 };
 use kernel::{fmt, prelude::*};
 
-const DEFAULT_SAMPLE_HZ: u64 = 997;
+pub(super) const DEFAULT_SAMPLE_HZ: u64 = 997;
 const MAX_CGROUP_PATH: usize = 4095;
 
 /// All settings. Each has a place in both arrays, and uses the one that its [`Syntax`] asks for.
@@ -63,7 +63,8 @@ impl Settings {
         let (mut copy, needs) = (self.try_clone()?, self.mode().needs());
         copy.numbers[Setting::SleepTime as usize] &= u64::from(hook::sleep_time_option());
         copy.numbers[Setting::Histogram as usize] &= u64::from(needs.returns);
-        if needs.samples && self.number(Setting::SampleHz) == 0 {
+        // With trails, 0 is a rate that adapts.
+        if needs.samples && !needs.trails() && self.number(Setting::SampleHz) == 0 {
             copy.numbers[Setting::SampleHz as usize] = DEFAULT_SAMPLE_HZ;
         }
         Ok(copy)
@@ -79,6 +80,10 @@ impl Settings {
 
     pub(crate) fn mode(&self) -> Mode {
         Mode::ALL[self.number(Setting::Mode) as usize]
+    }
+
+    pub(crate) fn overhead(&self) -> Overhead {
+        Overhead::ALL[self.number(Setting::Overhead) as usize]
     }
 
     pub(crate) fn has_process_roots(&self) -> bool {

@@ -10,8 +10,9 @@ use super::{
     slow_path::SlowPath,
 };
 use crate::{
-    profile::rotation::Hooks,
+    profile::{clock::Timestamp, rotation::Hooks},
     sys::{
+        clock,
         cpu::{self, CpuId, PreemptGuard},
         hotplug::{self, Phase},
     },
@@ -81,8 +82,18 @@ impl HookAccess {
     }
 
     pub(crate) fn open(&self) {
+        let global = self.state.global();
+        global.begin(clock::monotonic_ns(), self.state.timestamp().ticks);
         self.on_selected_cpus(|slow| slow.start());
-        self.state.global().set_open(true);
+        global.set_open(true);
+    }
+
+    /// Ends the counting, and returns when that was.
+    pub(crate) fn close(&self) -> Timestamp {
+        self.settle();
+        self.state.global().set_open(false);
+        fast_path::close_all();
+        self.state.timestamp()
     }
 
     /// Brings the tables and the loss counters up to date.
@@ -91,8 +102,8 @@ impl HookAccess {
     }
 
     fn on_selected_cpus(&self, action: fn(SlowPath<'_>)) {
-        let needs = self.state.global().config().needs;
-        if !needs.task_state && !needs.samples {
+        let config = self.state.global().config();
+        if !config.needs.task_state && !config.is_metered() {
             return;
         }
         let state = &*self.state;

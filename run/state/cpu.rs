@@ -4,6 +4,7 @@
 
 use super::{
     global::GlobalState,
+    lanes::Lanes,
     running::RunningTask,
     tables::{CpuTables, Writer},
 };
@@ -13,14 +14,16 @@ use crate::{
         label::TaskLabel,
         local64::{barrier, Local64},
         loss::Losses,
-        meter::{Activity, Meter},
+        meter::{Activity, Meter, OwnTime},
+        pace::Pace,
         rotation::{Held, Hold},
     },
     sys::{
         clock,
-        context::IrqContext,
+        context::{self, IrqContext},
         cpu::{CpuId, PreemptOff},
         rcu::{PerCpuRcuPtr, RcuPtr},
+        stack::Stack,
         task::Task,
     },
 };
@@ -51,6 +54,13 @@ pub(crate) struct CpuState {
     suspending: Local64,
     skew: Skew,
     meter: Meter,
+    pace: Pace,
+    own_time: OwnTime,
+    /// What `meter` last said of the selected tasks' time. Its clock is this CPU's alone.
+    cpu_time_ns: Local64,
+    lanes: Lanes,
+    /// Whether the pending or running soft interrupts are the task's to run.
+    own_softirq: Local64,
     /// A module cannot find the idle task of a CPU that is not running it.
     idle_label: TaskLabel,
 }
@@ -76,6 +86,7 @@ impl CpuState {
             },
             selected: shown_as == id,
             running: RunningTask::new(global.clone()),
+            lanes: Lanes::new(global.config().needs.trails(), id)?,
             global,
             tables: Default::default(),
             hold: Hold::default(),
@@ -83,6 +94,10 @@ impl CpuState {
             suspending: Local64::default(),
             skew: Skew::default(),
             meter: Meter::default(),
+            pace: Pace::default(),
+            own_time: OwnTime::default(),
+            cpu_time_ns: Local64::default(),
+            own_softirq: Local64::default(),
             idle_label: TaskLabel::default().renamed(idle_name.to_bytes()),
         };
         Ok(KBox::new(state, GFP_KERNEL)?)
@@ -111,6 +126,48 @@ impl CpuState {
     #[inline(always)]
     pub(crate) fn meter(&self) -> &Meter {
         &self.meter
+    }
+
+    #[inline(always)]
+    pub(crate) fn pace(&self) -> &Pace {
+        &self.pace
+    }
+
+    #[inline(always)]
+    pub(crate) fn own_time(&self) -> &OwnTime {
+        &self.own_time
+    }
+
+    pub(super) fn cpu_time_ns(&self) -> &Local64 {
+        &self.cpu_time_ns
+    }
+
+    #[inline(always)]
+    pub(super) fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
+    /// Follows `softirq_raise`.
+    #[inline(always)]
+    pub(crate) fn note_raised_softirq(&self) {
+        if let Some(own) = context::will_task_run_softirqs() {
+            self.own_softirq.store(own.into());
+        }
+    }
+
+    /// Returns whether the running soft interrupt, if any, is run by the task itself, and not at
+    /// the end of a hard one.
+    #[inline(always)]
+    pub(crate) fn is_own_softirq(&self, preempt: &PreemptOff) -> bool {
+        self.is_own_softirq_on(&Stack::here(self.global.landmarks(), preempt), preempt)
+    }
+
+    /// The same for the code that has `stack`.
+    #[inline(always)]
+    pub(super) fn is_own_softirq_on(&self, stack: &Stack<'_>, preempt: &PreemptOff) -> bool {
+        // Only an interrupt of user mode stays on the task's stack, and ksoftirqd has none.
+        let is_ksoftirqd = || Task::current(preempt).is_kernel_thread() && stack.is_tasks();
+        cfg!(CONFIG_PREEMPT_RT) || self.own_softirq.load() != 0 || is_ksoftirqd()
     }
 
     #[inline(always)]

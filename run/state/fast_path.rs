@@ -6,11 +6,9 @@
 //! switch, a move between control groups, a sample, a rotation, the stop. The next call then takes
 //! the slow path, which decides afresh and sets them again.
 
-#[cfg(CONFIG_X86)]
-use super::trampoline;
-use super::{recorder::Recorder, tables::CpuTables, task::TaskState};
+use super::{recorder::Recorder, tables::CpuTables, task::TaskState, trampoline};
 use crate::{
-    profile::rotation::Hooks,
+    profile::{rotation::Hooks, trail::Trail},
     sys::{
         cpu::{self, CpuId, PreemptOff},
         rcu::{self, GracePeriod, PerCpuRcuPtr},
@@ -33,32 +31,50 @@ pub(crate) fn task(preempt: &PreemptOff) -> Option<&TaskState> {
 }
 
 #[inline(always)]
+pub(crate) fn trail(preempt: &PreemptOff) -> Option<&Trail> {
+    trampoline::trail(preempt)
+}
+
+#[inline(always)]
 pub(crate) fn recorder<'a>(preempt: &'a PreemptOff, task: &'a TaskState) -> Option<Recorder<'a>> {
     let tables = tables(preempt)?;
     Some(Recorder { task, tables })
+}
+
+/// What a hook needs beside the tables.
+#[derive(Clone, Copy)]
+pub(super) enum Follows<'a> {
+    Nothing,
+    Task(&'a TaskState),
+    Trail(&'a Trail),
+}
+
+/// Must come before any function is hooked.
+pub(crate) fn prepare() {
+    trampoline::prepare();
+    close_all();
 }
 
 /// # Safety
 ///
 /// Both must stay valid until [`Hooks::drain_fast_paths`] has returned.
 #[inline(always)]
-pub(super) unsafe fn open(preempt: &PreemptOff, tables: &CpuTables, task: Option<&TaskState>) {
+pub(super) unsafe fn open(preempt: &PreemptOff, tables: &CpuTables, follows: Follows<'_>) {
     // SAFETY: That clears the pointers, and then waits for a grace period.
     unsafe {
         TABLES.set(preempt, tables);
-        if let Some(task) = task {
-            return TASK.set(preempt, task);
+        // Last, so that an interrupt which closes both cannot leave only the second closed.
+        match follows {
+            Follows::Nothing => trampoline::open(preempt, tables, None),
+            Follows::Task(task) => TASK.set(preempt, task),
+            Follows::Trail(trail) => trampoline::open(preempt, tables, Some(trail)),
         }
-        // Last, so that an interrupt which closes both cannot leave only this closed.
-        #[cfg(CONFIG_X86)]
-        trampoline::open(preempt, tables);
     }
 }
 
 /// Sends this CPU's next call down the slow path.
 #[inline(always)]
 pub(crate) fn close(preempt: &PreemptOff) {
-    #[cfg(CONFIG_X86)]
     trampoline::close(preempt);
     TASK.clear(preempt);
     TABLES.clear(preempt);
@@ -66,7 +82,6 @@ pub(crate) fn close(preempt: &PreemptOff) {
 
 /// Sends the next call on `cpu` down the slow path, unless that is just opening the fast one.
 pub(super) fn close_on(cpu: CpuId) {
-    #[cfg(CONFIG_X86)]
     trampoline::close_on(cpu);
     TASK.of(cpu).clear();
     TABLES.of(cpu).clear();

@@ -4,7 +4,14 @@
 
 use super::pool::Pool;
 use crate::{
-    profile::{label::TaskLabel, rotation::Generation, site::Site},
+    profile::{
+        cost::Cost,
+        frames::not_negative,
+        label::TaskLabel,
+        local64::{smp_rmb, smp_wmb},
+        rotation::Generation,
+        site::{Marker, Site},
+    },
     run::{
         filter::TaskFilter,
         settings::RunConfig,
@@ -12,6 +19,8 @@ use crate::{
     },
     sys::{
         context::IrqContext,
+        module,
+        stack::Landmarks,
         task::{self, Namespace, Task},
         unwind::Unwinder,
         work::{Queue, Worker},
@@ -19,8 +28,29 @@ use crate::{
 };
 // The kernel crate's atomics are calls into C, and a task that is not selected reads these at
 // every call.
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::{
+    ops::Range,
+    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+};
 use kernel::{prelude::*, sync::Arc};
+
+/// A function at the edge of a hard interrupt, which runs without `HARDIRQ_OFFSET` in the count.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Edge {
+    /// It adds that.
+    Enter,
+    /// It finishes the handler's work, after the interrupt has left its stack.
+    Finish,
+    /// It preempts the interrupted task if that is due.
+    Reschedule,
+}
+
+const EDGES: [(&[u8], Edge); 4] = [
+    (b"irq_enter_rcu", Edge::Enter),
+    (b"__hrtimer_rearm_deferred", Edge::Finish),
+    (b"raw_irqentry_exit_cond_resched", Edge::Reschedule),
+    (b"dynamic_irqentry_exit_cond_resched", Edge::Reschedule),
+];
 
 /// # Invariants
 ///
@@ -38,8 +68,15 @@ pub(crate) struct GlobalState {
     unwinder: Option<Unwinder>,
     /// Where the process ids in the profile are valid.
     namespace: Namespace,
-    /// `irq_enter_rcu()`. It is entered before `HARDIRQ_OFFSET` is added to the preempt count.
-    irq_enter: Option<Site>,
+    /// The sites of [`EDGES`], or a marker for each that this kernel lacks.
+    edges: [Site; EDGES.len()],
+    landmarks: Landmarks,
+    own_code: Range<usize>,
+    /// The whole and the inner [`Cost`] that each call loses.
+    subtracted: [AtomicU64; 2],
+    /// When the run began, by `CLOCK_MONOTONIC` and by its own clock. Zero until then.
+    began_ns: AtomicU64,
+    began_ticks: AtomicU64,
 }
 
 impl GlobalState {
@@ -57,9 +94,18 @@ impl GlobalState {
             generation: Generation::default(),
             open: AtomicBool::new(false),
             hooks_returns: AtomicBool::new(false),
-            unwinder: config.needs.samples.then(Unwinder::new),
+            unwinder: (config.needs.samples && !config.needs.trails()).then(Unwinder::new),
             namespace: Namespace::current()?,
-            irq_enter: catalog.kernel_function(b"irq_enter_rcu").map(site_at),
+            edges: EDGES.map(|(name, _)| {
+                catalog
+                    .kernel_function(name)
+                    .map_or(Marker::Lost.into(), site_at)
+            }),
+            landmarks: catalog.landmarks().clone(),
+            own_code: module::own_text(),
+            subtracted: Default::default(),
+            began_ns: AtomicU64::new(0),
+            began_ticks: AtomicU64::new(0),
         };
         Ok(Arc::new(global, GFP_KERNEL)?)
     }
@@ -86,6 +132,52 @@ impl GlobalState {
 
     pub(crate) fn unwinder(&self) -> Option<&Unwinder> {
         self.unwinder.as_ref()
+    }
+
+    #[inline(always)]
+    pub(crate) fn landmarks(&self) -> &Landmarks {
+        &self.landmarks
+    }
+
+    pub(crate) fn is_own_code(&self, address: usize) -> bool {
+        self.own_code.contains(&address)
+    }
+
+    /// Sets what each timed call loses. No task may have a state yet.
+    pub(crate) fn subtract(&self, cost: Cost) {
+        self.subtracted[0].store(cost.whole, Relaxed);
+        self.subtracted[1].store(cost.inner, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn subtracted(&self) -> Cost {
+        let [whole, inner] = self.subtracted.each_ref().map(|cost| cost.load(Relaxed));
+        Cost {
+            whole,
+            inner,
+            error: 0,
+        }
+    }
+
+    pub(super) fn begin(&self, ns: u64, ticks: u64) {
+        self.began_ticks.store(ticks, Relaxed);
+        smp_wmb();
+        self.began_ns.store(ns, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn has_begun(&self) -> bool {
+        self.began_ns.load(Relaxed) != 0
+    }
+
+    /// Returns how long a task has waited, if no hook has seen it since the run began, and all of
+    /// its time is to show.
+    #[inline(always)]
+    pub(super) fn first_wait(&self, task: Task<'_>, now: u64) -> Option<u64> {
+        let is_old = task.created_ns() < self.began_ns.load(Relaxed) && !task.is_idle();
+        smp_rmb();
+        (self.config.first_waits && is_old && self.tasks.admits(task))
+            .then(|| not_negative(now.wrapping_sub(self.began_ticks.load(Relaxed))))
     }
 
     #[inline(always)]
@@ -127,12 +219,18 @@ impl GlobalState {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn edge(&self, site: Site) -> Option<Edge> {
+        let index = self.edges.iter().position(|edge| *edge == site)?;
+        Some(EDGES.get(index)?.1)
+    }
+
     /// Returns the context of a call of `site` that begins now.
     #[inline(always)]
     pub(crate) fn context_of(&self, site: Site) -> IrqContext {
-        match self.irq_enter == Some(site) {
-            true => IrqContext::current().with_hardirq(),
-            false => IrqContext::current(),
+        match self.edge(site) {
+            Some(Edge::Enter | Edge::Finish) => IrqContext::current().with_hardirq(),
+            Some(Edge::Reschedule) | None => IrqContext::current(),
         }
     }
 

@@ -12,11 +12,12 @@ use super::{
     task::TaskState,
 };
 use crate::{
-    profile::{loss::Loss, site::Site},
+    profile::{clock::Timestamp, loss::Loss, owners::Owner, site::Site},
     sys::{
         cpu::{self, CpuId, PreemptGuard},
         hotplug,
         rcu::GracePeriod,
+        task,
     },
 };
 use core::convert::Infallible;
@@ -81,7 +82,7 @@ impl HookState {
     /// Gives a CPU tables if it has none and needs some.
     pub(super) fn provide_tables(&self, id: CpuId) -> Result {
         let (cpu, mut store) = (self.cpu(id), self.store.lock_mut());
-        if cpu.has_tables() || !(cpu.is_selected() || self.global.config().needs.returns) {
+        if cpu.has_tables() || !(cpu.is_selected() || self.global.config().needs.task_state) {
             return Ok(());
         }
         let layout = store.layout();
@@ -156,6 +157,20 @@ impl HookState {
         self.cpus.iter().map(|cpu| cpu.losses().get(loss)).sum()
     }
 
+    /// Returns the selected tasks' time on the CPUs, as of the last settling, and the sampler's.
+    pub(crate) fn time_spent_ns(&self) -> (u64, u64) {
+        let sum = |of: fn(&CpuState) -> u64| self.cpus.iter().map(|cpu| of(cpu)).sum();
+        (
+            sum(|cpu| cpu.cpu_time_ns().load()),
+            sum(|cpu| cpu.own_time().total()),
+        )
+    }
+
+    pub(super) fn timestamp(&self) -> Timestamp {
+        let preempt = PreemptGuard::new();
+        self.cpu(CpuId::current()).timestamp(&preempt)
+    }
+
     /// Returns the calls that are open now on the CPUs that are shown as `wanted` ones.
     pub(crate) fn open_calls(
         &self,
@@ -173,11 +188,24 @@ impl HookState {
         Ok(calls)
     }
 
-    /// Moves the calls that are still open into the records, once no hook can reach the run.
-    pub(crate) fn abandon_open_calls(&self) {
+    /// Puts the calls and the waits that were not over by `end` into the tables, once no hook can
+    /// reach the run.
+    pub(crate) fn abandon_open_calls(&self, end: Timestamp) {
+        let with_tables = self.cpus.iter().find(|cpu| cpu.has_tables());
+        if let Some(cpu) = with_tables.filter(|_| self.global.config().first_waits) {
+            task::for_each_thread(|thread| {
+                let state = self
+                    .global
+                    .pool()
+                    .find(Owner::new(thread.identity() as u64));
+                if state.is_none_or(TaskState::is_unseen) && !thread.is_zombie() {
+                    SlowPath::enter(cpu, &PreemptGuard::new()).add_first_wait(thread, end);
+                }
+            });
+        }
         let Ok(()) = self.for_each_task::<Infallible>(|cpu, task| {
             let preempt = PreemptGuard::new();
-            SlowPath::enter(cpu, &preempt).abandon_calls(task, cpu.timestamp(&preempt));
+            SlowPath::enter(cpu, &preempt).abandon_calls(task, end);
             Ok(())
         });
     }

@@ -15,22 +15,25 @@ mod cpu;
 pub(crate) mod fast_path;
 mod global;
 mod hook_state;
+mod lanes;
 mod pool;
 mod recorder;
+mod rig;
 mod running;
 mod slow_path;
 mod store;
 mod tables;
 mod task;
-#[cfg(CONFIG_X86)]
 mod trampoline;
+mod waits;
 
 pub(crate) use access::HookAccess;
 pub(crate) use cpu::CpuState;
-pub(crate) use global::GlobalState;
+pub(crate) use global::{Edge, GlobalState};
 pub(crate) use hook_state::HookState;
 pub(crate) use pool::Pool;
 pub(crate) use recorder::Recorder;
+pub(crate) use rig::Rig;
 pub(crate) use slow_path::SlowPath;
 pub(crate) use store::TableStore;
 pub(crate) use tables::{CallTree, CpuTables, Layout};

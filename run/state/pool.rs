@@ -11,6 +11,7 @@ use crate::{
         mode::Needs,
         owners::{Directory, Owner, Ownership},
         path::Path,
+        trail::Trail,
     },
     sys::{
         memory::{self, Zeroed},
@@ -32,12 +33,13 @@ const MIN_HEADROOM: usize = 256;
 
 /// # Invariants
 ///
-/// `states` is as long as `owners`, and so is `paths` unless it is empty.
+/// `states` is as long as `owners`, and so are `paths` and `trails` unless they are empty.
 struct Segment {
     /// Apart from the states, so that a search reads no line that hooks write.
     owners: Zeroed<Ownership>,
     states: Zeroed<TaskState>,
     paths: Zeroed<Path>,
+    trails: Zeroed<Trail>,
 }
 
 impl AsRef<[Ownership]> for Segment {
@@ -62,7 +64,11 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub(crate) fn bytes_per_task(needs: Needs) -> usize {
-        let path = usize::from(needs.call_tree) * size_of::<Path>();
+        let path = match needs.call_tree {
+            _ if needs.trails() => size_of::<Trail>(),
+            true => size_of::<Path>(),
+            false => 0,
+        };
         size_of::<Ownership>() + size_of::<TaskState>() + path
     }
 
@@ -87,12 +93,16 @@ impl Pool {
     fn grow(&self, tasks: usize) -> Result {
         let mut unused = self.segments.iter().skip(self.segments().count());
         let unused = unused.next().ok_or(ENOSPC)?;
-        let paths = Zeroed::new(usize::from(self.needs.call_tree) * tasks, None)?;
+        let paths = Zeroed::new(
+            usize::from(self.needs.call_tree && self.needs.returns) * tasks,
+            None,
+        )?;
         paths.iter().for_each(Path::clear);
         unused.populate(Segment {
             owners: Zeroed::new(tasks, None)?,
             states: Zeroed::new(tasks, None)?,
             paths,
+            trails: Zeroed::new(usize::from(self.needs.trails()) * tasks, None)?,
         });
         self.capacity.add(tasks, Relaxed);
         Ok(())
@@ -120,8 +130,9 @@ impl Pool {
     pub(super) fn claim(&self, owner: Owner) -> Option<&TaskState> {
         let (segment, index) = self.directory.claim(owner, self.segments())?;
         let state = segment.states.get(index)?;
-        // SAFETY: All three are in one segment, which is freed as a whole.
-        unsafe { state.reset(segment.owners.get(index)?, segment.paths.get(index)) };
+        let (path, trail) = (segment.paths.get(index), segment.trails.get(index));
+        // SAFETY: All are in one segment, which is freed as a whole.
+        unsafe { state.reset(segment.owners.get(index)?, path, trail) };
         Some(state)
     }
 
@@ -141,7 +152,8 @@ impl Pool {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        let bytes = |s: &Segment| s.owners.bytes() + s.states.bytes() + s.paths.bytes();
+        let bytes =
+            |s: &Segment| s.owners.bytes() + s.states.bytes() + s.paths.bytes() + s.trails.bytes();
         self.segments().map(bytes).sum()
     }
 

@@ -3,6 +3,7 @@
 //! Putting one task's calls into one CPU's tables.
 
 use super::{
+    lanes,
     tables::CpuTables,
     task::{SchedState, TaskState},
 };
@@ -16,6 +17,9 @@ use crate::{
         loss::Loss,
         path::{Context, KnownCall},
         site::{Marker, Site},
+        snapshot::PartKind,
+        trail::Trail,
+        tree::NodeId,
     },
     sys::context::{IrqContext, Level},
 };
@@ -46,7 +50,7 @@ impl<'a> Recorder<'a> {
 
     #[inline(always)]
     pub(super) fn is_in_tables(self) -> bool {
-        self.task.path().is_none() || self.task.tree() == self.tables.serial()
+        !self.tables.config.needs.call_tree || self.task.tree() == self.tables.serial()
     }
 
     /// Looks up a call that its caller has made before.
@@ -68,8 +72,10 @@ impl<'a> Recorder<'a> {
         depth: Depth,
         site: Site,
         context: IrqContext,
+        own_softirq: bool,
         clock: impl Fn() -> u64,
     ) {
+        let began = self.subtracts().then(&clock);
         if self.stack().site(depth).is_some() {
             self.lose(Loss::Recursion, 1);
         }
@@ -80,24 +86,32 @@ impl<'a> Recorder<'a> {
             } else {
                 context.apart()
             };
-            let context = Context(context.bits());
-            if !path.enter(&self.tables.call_tree, depth, site, context, interrupt_root) {
+            let (context, root) = (Context(context.bits()), interrupt_root(own_softirq));
+            if !path.enter(&self.tables.call_tree, depth, site, context, root) {
                 self.lose(Loss::Paths, 1);
             }
+        }
+        if let Some(began) = began {
+            self.stack().subtract(clock().wrapping_sub(began));
         }
         self.stack().enter(depth, site, clock);
     }
 
+    #[inline(always)]
+    pub(super) fn subtracts(self) -> bool {
+        self.tables.config.subtracts()
+    }
+
     /// Closes the call at `depth`, however it ends, and counts it in the call tree.
     ///
-    /// `CALL_TREE` says whether the run has one.
+    /// `CALL_TREE` says whether the run has one, and `SUBTRACT` is as for a [`Stack`].
     #[inline(always)]
-    pub(crate) fn close_call<const CALL_TREE: bool>(
+    pub(crate) fn close_call<const CALL_TREE: bool, const SUBTRACT: bool>(
         self,
         depth: Depth,
         end: Reading,
     ) -> Option<(Site, Call)> {
-        let (site, call) = self.stack().leave(depth, end)?;
+        let (site, call) = self.stack().leave::<SUBTRACT>(depth, end)?;
         if CALL_TREE {
             self.task
                 .path()?
@@ -109,19 +123,29 @@ impl<'a> Recorder<'a> {
     /// Like [`Self::close_call`] at a given time, for any run.
     #[inline(always)]
     fn close_call_at(self, depth: Depth, end: u64) -> Option<(Site, Call)> {
-        let end = self.stack().read(|| end);
+        let end = self.stack().read::<true>(|| end);
         match self.task.path() {
-            Some(_) => self.close_call::<true>(depth, end),
-            None => self.close_call::<false>(depth, end),
+            Some(_) => self.close_call::<true, true>(depth, end),
+            None => self.close_call::<false, true>(depth, end),
         }
     }
 
     /// Closes a call at `end` as a hit without a duration.
     #[inline(always)]
     pub(crate) fn abandon_call(self, depth: Depth, end: u64) {
-        let Some((site, _)) = self.close_call_at(depth, end) else {
+        let Some((site, call)) = self.close_call_at(depth, end) else {
             return;
         };
+        if self.tables.config.needs.parts {
+            let own = not_negative(call.self_time);
+            let total = if self.tables.config.graph_time {
+                not_negative(call.total)
+            } else {
+                own
+            };
+            self.tables.add_part(site, PartKind::Open, total);
+            self.tables.add_part(site, PartKind::OpenSelf, own);
+        }
         match self.tables.timings.find_or_add(site.key(0)) {
             Some((_, timer)) => timer.add_unfinished(),
             None => self.lose(Loss::TableFull, 1),
@@ -136,6 +160,11 @@ impl<'a> Recorder<'a> {
             SchedState::Exited => (last.at.ticks, last.depths),
             _ => (now.ticks, MAX_DEPTH),
         };
+        if let Some(node) = self.innermost_call(depths) {
+            let tree = &self.tables.call_tree;
+            tree.add_calls(tree.marker(node, Marker::Open), 1);
+        }
+        self.task.trail().map(Trail::end_calls);
         for depth in self.stack().depths_in_use().rev() {
             if depth.index() < depths {
                 self.abandon_call(depth, end);
@@ -145,55 +174,30 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Moves the task to the tables' CPU, and accounts for the time that it was off any.
-    ///
-    /// `label` is the task's as it is now, if the run has a call tree and that may have changed.
-    pub(super) fn switch_in(self, label: Option<TaskLabel>, now: Timestamp) {
-        let (task, config) = (self.task, &self.tables.config);
-        task.set_cpu(self.tables.writer.cpu);
-        let label = label.filter(|label| task.see_label(label));
-        if !self.is_in_tables() || label.is_some() {
-            self.move_path(&label.unwrap_or_else(|| task.label()));
+    /// Returns the node of the innermost open call, of which a path has only the first `depths`.
+    fn innermost_call(self, depths: usize) -> Option<NodeId> {
+        if let Some(trail) = self.task.trail() {
+            return trail.has_calls().then(|| trail.last_call().0);
         }
-
-        let last = task.last_switch_out();
-        let reason = match last.state {
-            SchedState::Running | SchedState::Exited => return,
-            SchedState::Preempted => Some(Marker::Preempted),
-            SchedState::Blocked => Some(Marker::Sleep),
-            SchedState::Idle => None,
-        };
-        task.set_running();
-        let elapsed = now.ticks.wrapping_sub(last.at.ticks);
-        let off_cpu = match config.sleep_time {
-            // This CPU's clock can be a little behind the last one's.
-            true => not_negative(elapsed.wrapping_sub(config.rate.jump(last.at, now))),
-            false => 0,
-        };
-        if off_cpu != elapsed {
-            task.stack()
-                .skip(last.depths, elapsed.wrapping_sub(off_cpu));
-        }
-        if let Some(path) = task.path().filter(|_| off_cpu != 0) {
-            path.add_time_off_cpu(&self.tables.call_tree, last.depths, reason, off_cpu);
-        }
+        let mut open = Depth::first(depths).filter(|depth| self.stack().site(*depth).is_some());
+        Some(self.task.path()?.node(open.next_back()?))
     }
 
     /// Finds the open calls again in these tables, below the root for `label`.
-    pub(super) fn move_path(self, label: &TaskLabel) {
-        let (Some(path), tree) = (self.task.path(), &self.tables.call_tree) else {
-            return;
-        };
+    pub(super) fn move_path(self, label: &TaskLabel, own_softirq: bool) {
+        let tree = &self.tables.call_tree;
         let found = detail::root_of(label, tree, &self.tables.labels);
         let (Ok(root) | Err(root)) = found;
         self.task.set_root_shared(found.is_err());
         if self.stack().sites().next().is_some() {
             self.note_root_in_use();
         }
-        self.lose(
-            Loss::Paths,
-            path.move_to(tree, root, self.task.stack(), interrupt_root),
-        );
+        if let Some(path) = self.task.path() {
+            let lost = path.move_to(tree, root, self.stack(), interrupt_root(own_softirq));
+            self.lose(Loss::Paths, lost);
+        } else if let Some(trail) = self.task.trail() {
+            trail.move_to(tree, root);
+        }
         // From here on, an interrupt's calls rely on the steps.
         barrier();
         self.task.set_root(self.tables.serial(), label);
@@ -201,7 +205,7 @@ impl<'a> Recorder<'a> {
 
     /// A task that makes no profiled call loses nothing by sharing a root.
     #[inline(always)]
-    fn note_root_in_use(self) {
+    pub(crate) fn note_root_in_use(self) {
         if self.task.take_root_shared() {
             self.lose(Loss::Roots, 1);
         }
@@ -222,12 +226,11 @@ impl<'a> Recorder<'a> {
     }
 }
 
+/// Returns the root of a call in `context` whose caller is in another, unless it stays below that.
 #[inline(always)]
-fn interrupt_root(context: Context) -> Option<Marker> {
-    match IrqContext::from_bits(context.0).level() {
-        Level::Task => None,
-        Level::Softirq => Some(Marker::Softirq),
-        Level::Hardirq => Some(Marker::Hardirq),
-        Level::Nmi => Some(Marker::Nmi),
+fn interrupt_root(own_softirq: bool) -> impl Fn(Context) -> Option<Marker> {
+    move |context| match IrqContext::from_bits(context.0).level() {
+        Level::Softirq if own_softirq => None,
+        level => lanes::root_of(level),
     }
 }

@@ -4,22 +4,28 @@
 
 use super::{
     cpu::CpuState,
-    fast_path,
+    fast_path::{self, Follows},
+    global::Edge,
+    lanes::Lane,
     recorder::Recorder,
     tables::CpuTables,
     task::{SchedState, SwitchOut, TaskState},
+    waits,
 };
 use crate::{
     profile::{
         clock::Timestamp, detail, frames::MAX_DEPTH, label::TaskLabel, loss::Loss, meter::Activity,
-        owners::Owner, rotation::Held, site::Marker,
+        owners::Owner, rotation::Held, site::Marker, trail::Trail, tree::NodeId,
     },
     sys::{
         clock,
+        context::{IrqContext, Level},
         cpu::{self, PreemptOff},
         internals::shadow_stack,
+        stack::Stack,
         task::Task,
         tracepoint::Departure,
+        unwind::Interrupted,
     },
 };
 
@@ -43,6 +49,11 @@ impl<'a> SlowPath<'a> {
     }
 
     #[inline(always)]
+    pub(crate) fn cpu(&self) -> &'a CpuState {
+        self.cpu
+    }
+
+    #[inline(always)]
     pub(crate) fn tables(&self) -> Option<&CpuTables> {
         self.cpu.tables(&self.held, self.preempt)
     }
@@ -58,7 +69,10 @@ impl<'a> SlowPath<'a> {
     pub(crate) fn running_task(&self) -> Option<Recorder<'_>> {
         let recorder = self.recorder(self.cpu.running().get(self.preempt)?)?;
         if !recorder.is_in_tables() && self.held.may_move_task() {
-            recorder.move_path(&recorder.task.label());
+            recorder.move_path(
+                &recorder.task.label(),
+                self.cpu.is_own_softirq(self.preempt),
+            );
         }
         Some(recorder)
     }
@@ -67,6 +81,18 @@ impl<'a> SlowPath<'a> {
     /// The CPU must admit the running task, of which `task` is the state if it has any.
     #[inline(always)]
     pub(crate) fn open_fast_path(&self, task: Option<Recorder<'_>>) {
+        let state = task.and(self.cpu.running().get(self.preempt));
+        self.open(task, state.map_or(Follows::Nothing, Follows::Task));
+    }
+
+    /// The same for the calls of one [`Lane`].
+    #[inline(always)]
+    pub(crate) fn open_trail(&self, task: Recorder<'_>, trail: &Trail) {
+        self.open(Some(task), Follows::Trail(trail));
+    }
+
+    #[inline(always)]
+    fn open(&self, task: Option<Recorder<'_>>, follows: Follows<'_>) {
         let is_published =
             CpuState::get(self.preempt).is_some_and(|cpu| core::ptr::eq(cpu, self.cpu));
         let may_open = is_published
@@ -74,11 +100,55 @@ impl<'a> SlowPath<'a> {
             && self.cpu.is_steady(self.preempt)
             && task.is_none_or(Recorder::is_in_tables);
         if let Some(tables) = self.tables().filter(|_| may_open) {
-            let task = task.and(self.cpu.running().get(self.preempt));
             // SAFETY: Both belong to the published state. A rotation and the stop, which end their
             // use, each turn `may_open` false and then drain the fast paths.
-            unsafe { fast_path::open(self.preempt, tables, task) };
+            unsafe { fast_path::open(self.preempt, tables, follows) };
         }
+    }
+
+    /// Returns the running task, and the lane of the code that has `context` and `stack`.
+    #[inline(always)]
+    pub(crate) fn lane(
+        &self,
+        context: IrqContext,
+        stack: &Stack<'_>,
+    ) -> Option<(Recorder<'_>, Lane<'_>)> {
+        let recorder = self.running_task()?;
+        let may_be_softirq = context.level() == Level::Softirq || !stack.is_tasks();
+        let own_softirq = may_be_softirq && self.cpu.is_own_softirq_on(stack, self.preempt);
+        Some((
+            recorder,
+            self.cpu
+                .lanes()
+                .choose(recorder, context, own_softirq, stack)?,
+        ))
+    }
+
+    /// Returns the call that is leaving the CPU, if the stack is already the next task's.
+    #[inline(always)]
+    pub(crate) fn switching_call(&self, context: IrqContext, stack: &Stack<'_>) -> Option<NodeId> {
+        let is_between = context.level() == Level::Task && !stack.is_tasks();
+        let recorder = (is_between && self.cpu.running().is_switching(self.preempt))
+            .then(|| self.running_task())??;
+        let trail = recorder.task.trail()?;
+        trail.truncate(recorder.task.last_switch_out().depths);
+        Some(trail.last_call().0)
+    }
+
+    /// Notes an outermost call of a hard interrupt that has the count of what it interrupts.
+    #[inline(always)]
+    pub(crate) fn begin_hardirq(&self, edge: Edge) {
+        self.cpu.lanes().begin_hardirq(IrqContext::current());
+        if edge == Edge::Enter {
+            self.cpu.own_time().begin_interrupt(clock::local_ns());
+        }
+    }
+
+    /// Notes a call that shows that no interrupt is running.
+    #[inline(always)]
+    pub(crate) fn end_interrupts(&self) {
+        self.cpu.lanes().end_calls();
+        self.cpu.own_time().end_interrupt();
     }
 
     /// Follows `sched_switch`.
@@ -88,6 +158,7 @@ impl<'a> SlowPath<'a> {
         let leaving = self.running_task();
         running.switch_out(self.preempt);
         fast_path::close(self.preempt);
+        self.end_interrupts();
         self.meter(Some(next));
         if !global.config().needs.task_state {
             return;
@@ -96,9 +167,14 @@ impl<'a> SlowPath<'a> {
         let (task, now) = (Task::current(self.preempt), self.timestamp());
         running.reap(self.preempt, |exited| self.abandon_calls(exited, now));
         if let Some(leaving) = leaving {
-            let depths = shadow_stack::of(task).depth;
+            let is_whole = global.config().whole_time && self.trim_and_add_time(leaving, now, None);
+            let depths = leaving
+                .task
+                .trail()
+                .map_or_else(|| shadow_stack::of(task).depth, Trail::depth);
             self.note_overruns(leaving, depths);
             let state = match departure {
+                _ if !global.has_begun() && departure != Departure::Exited => SchedState::Unseen,
                 _ if task.is_idle() => SchedState::Idle,
                 Departure::Preempted => SchedState::Preempted,
                 Departure::Blocked => SchedState::Blocked,
@@ -108,28 +184,52 @@ impl<'a> SlowPath<'a> {
                 state,
                 at: now,
                 depths,
+                is_whole,
             });
         }
         if departure == Departure::Exited && global.tasks().admits_thread(task.thread_id()) {
             running.exit(self.preempt);
             global.pool().expect(-1);
         }
-        self.switch_in(next, now);
+        self.switch_in(next, now, true);
+    }
+
+    /// Brings the running task's trail or its time outside calls up to date. Returns whether the
+    /// task's time belongs in the profile.
+    #[inline(always)]
+    fn trim_and_add_time(
+        &self,
+        recorder: Recorder<'_>,
+        now: Timestamp,
+        interrupted: Option<Interrupted<'_>>,
+    ) -> bool {
+        let (task, global) = (Task::current(self.preempt), self.cpu.global());
+        let counts = self.cpu.selects(task) && global.is_open();
+        match (recorder.task.trail(), interrupted) {
+            (None, _) => recorder.add_time_outside_calls(task, counts, now.ticks),
+            (Some(trail), None) => trail.trim(&Stack::here(global.landmarks(), self.preempt)),
+            (Some(trail), Some(code)) if code.in_user_mode() => trail.end_calls(),
+            (Some(trail), Some(code)) => {
+                trail.trim(&Stack::of(code, global.landmarks(), self.preempt))
+            }
+        }
+        counts
     }
 
     /// Takes in the task that is running when the run starts. Interrupts must be off.
     pub(super) fn start(&self) {
         let task = Task::current(self.preempt);
+        self.cpu.meter().restart();
         self.meter(Some(task));
         if self.cpu.global().config().needs.task_state {
-            self.switch_in(task, self.timestamp());
+            self.switch_in(task, self.timestamp(), false);
         }
     }
 
     /// Takes in the idle task of a CPU that is about to come online.
     pub(super) fn come_online(&self) {
         let global = self.cpu.global();
-        if global.config().needs.samples {
+        if global.config().is_metered() {
             let selected = self.cpu.is_selected() && global.tasks().admits_idle();
             self.cpu
                 .meter()
@@ -148,28 +248,43 @@ impl<'a> SlowPath<'a> {
     /// Ends the accounts of a CPU that has gone offline.
     pub(super) fn go_offline(&self) {
         self.meter(None);
-        self.settle_samples();
+        self.settle_meter();
     }
 
     #[inline(always)]
     fn meter(&self, task: Option<Task<'_>>) {
-        if self.cpu.global().config().needs.samples && self.cpu.is_selected() {
+        if self.cpu.global().config().is_metered() && self.cpu.is_selected() {
             let activity = task.map(|task| self.cpu.activity(task));
             self.cpu.meter().switch_to(activity, clock::local_ns);
         }
     }
 
     #[inline(always)]
-    fn switch_in(&self, task: Task<'_>, now: Timestamp) {
+    fn switch_in(&self, task: Task<'_>, now: Timestamp, has_waited: bool) {
         let global = self.cpu.global();
         let label = global.config().needs.call_tree.then(|| global.label(task));
         let owner = match task.is_idle() {
             true => self.idle_owner(),
             false => Owner::new(task.identity() as u64),
         };
-        let Some(state) = self.bind(owner, task.thread_id(), label, now) else {
+        let Some((recorder, was_unseen)) = self.bind(owner, task.thread_id(), label, now) else {
             return;
         };
+        if was_unseen && has_waited {
+            self.add_first_wait(task, now);
+        }
+        if !global.config().needs.returns {
+            return;
+        }
+        let state = recorder.task;
+        if recorder.subtracts() {
+            let probe = global
+                .config()
+                .clock
+                .now(self.preempt)
+                .wrapping_sub(now.ticks);
+            state.stack().subtract(probe);
+        }
         let stack = shadow_stack::of(task);
         state.take_overruns(stack.overruns);
         // An idle task gets its shadow stack a little after its CPU has come online.
@@ -179,6 +294,17 @@ impl<'a> SlowPath<'a> {
         }
     }
 
+    /// Accounts for a task that no hook has seen since the run began, and that is off its CPU.
+    #[cold]
+    pub(super) fn add_first_wait(&self, task: Task<'_>, now: Timestamp) {
+        let global = self.cpu.global();
+        if let Some((tables, ticks)) = self.tables().zip(global.first_wait(task, now.ticks)) {
+            self.cpu
+                .as_sampler(|| waits::add_first_wait(tables, task, &global.label(task), ticks));
+        }
+    }
+
+    /// Makes `owner` the running task. Also returns whether it had not run since the run began.
     #[inline(always)]
     fn bind(
         &self,
@@ -186,7 +312,7 @@ impl<'a> SlowPath<'a> {
         thread_id: u32,
         label: Option<TaskLabel>,
         now: Timestamp,
-    ) -> Option<&TaskState> {
+    ) -> Option<(Recorder<'_>, bool)> {
         let admitted = self.cpu.global().tasks().admits_thread(thread_id);
         let owner = self.tables().and(admitted.then_some(owner));
         // Outside `cpus` calls only end, and a task that has any has a state.
@@ -194,9 +320,12 @@ impl<'a> SlowPath<'a> {
             .cpu
             .running()
             .switch_in(owner, self.cpu.is_selected())?;
-        self.recorder(state)?
-            .switch_in(label.filter(|_| state.path().is_some()), now);
-        Some(state)
+        let (recorder, was_unseen) = (self.recorder(state)?, state.is_unseen());
+        if was_unseen {
+            state.stack().set_cost(self.cpu.global().subtracted());
+        }
+        recorder.switch_in(label, now);
+        Some((recorder, was_unseen))
     }
 
     /// An idle task needs its state before its CPU starts, when a module cannot know its address.
@@ -218,7 +347,7 @@ impl<'a> SlowPath<'a> {
             let label = self.cpu.global().label(Task::current(self.preempt));
             // The task still has its old name, and may be preempted before that changes.
             recorder.task.see_label(&label);
-            recorder.move_path(&label.renamed(name));
+            recorder.move_path(&label.renamed(name), false);
             fast_path::close(self.preempt);
         }
     }
@@ -226,6 +355,9 @@ impl<'a> SlowPath<'a> {
     /// Counts the running task's new overruns, as callees of its innermost call within `depths`.
     #[inline(always)]
     pub(crate) fn note_overruns(&self, recorder: Recorder<'_>, depths: usize) {
+        if !recorder.tables.config.needs.returns {
+            return;
+        }
         let task = Task::current(self.preempt);
         let calls = recorder.task.take_overruns(shadow_stack::of(task).overruns);
         if calls != 0 && self.cpu.selects(task) {
@@ -240,17 +372,26 @@ impl<'a> SlowPath<'a> {
                 recorder,
                 shadow_stack::of(Task::current(self.preempt)).depth,
             );
+            if recorder.tables.config.whole_time {
+                self.trim_and_add_time(
+                    recorder,
+                    self.timestamp(),
+                    Interrupted::by_hardirq(self.preempt),
+                );
+            }
         }
-        self.settle_samples();
+        self.settle_meter();
     }
 
-    fn settle_samples(&self) {
+    fn settle_meter(&self) {
         let (config, meter) = (self.cpu.global().config(), self.cpu.meter());
+        let now = clock::local_ns();
+        self.cpu.cpu_time_ns().store(meter.selected_ns(now));
         let Some(tables) = self.tables().filter(|_| config.needs.samples) else {
             return;
         };
-        let (tree, now) = (&tables.sample_tree, clock::local_ns());
-        let withheld = meter.take_withheld(config.sample_period_ns, now);
+        let tree = &tables.sample_tree;
+        let withheld = meter.take_withheld(self.cpu.pace().period(config.periods), now);
         self.cpu.losses().add(Loss::Throttled, withheld);
 
         let idle_ns = meter.take_unsampled_idle(now);
@@ -286,6 +427,7 @@ impl<'a> SlowPath<'a> {
                 state: SchedState::Running,
                 at: self.timestamp(),
                 depths: MAX_DEPTH,
+                is_whole: false,
             });
         }
     }

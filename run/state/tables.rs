@@ -7,9 +7,10 @@ use crate::{
         callchain::Scratch,
         label::{LabelRecord, Labels},
         layout::{self, TableKind},
-        loss::Losses,
+        loss::{Loss, Losses},
         record::{Counter, Timer},
         site::Site,
+        snapshot::PartKind,
         stats::Stats,
         table::{FlatTable, Record, Storage, Table},
         trampoline::Counters,
@@ -49,6 +50,7 @@ pub(crate) struct CpuTables {
     pub(crate) counts: FlatTable<Zeroed<Counter>>,
     pub(crate) timings: FlatTable<Zeroed<Timer>>,
     pub(crate) histograms: Table<Zeroed<Counter>>,
+    pub(crate) parts: Table<Zeroed<Counter>>,
     pub(crate) call_tree: CallTree,
     pub(crate) sample_tree: CallTree,
     pub(crate) labels: Labels<Zeroed<LabelRecord>>,
@@ -85,6 +87,7 @@ impl CpuTables {
             counts,
             timings: table(layout[TableKind::Timings], cpu)?,
             histograms: table(layout[TableKind::Histograms], cpu)?,
+            parts: table(layout[TableKind::Parts], cpu)?,
             call_tree: Tree::new(table(layout[TableKind::CallTree], cpu)?),
             sample_tree: Tree::new(table(layout[TableKind::SampleTree], cpu)?),
             labels: Labels::new(table(layout[TableKind::Labels], cpu)?),
@@ -111,14 +114,57 @@ impl CpuTables {
         self.callchains.get(level as usize)
     }
 
-    /// Returns the records of `counts` that have hits. A function can have several.
+    #[inline(never)]
+    pub(super) fn add_part(&self, site: Site, kind: PartKind, ticks: u64) {
+        let key = site.key(kind as u32);
+        match self.parts.find(key).or_else(|| self.parts.find_or_add(key)) {
+            Some((_, counter)) => counter.add(ticks),
+            None => self.writer.losses.add(Loss::Parts, 1),
+        }
+    }
+
+    /// Returns the hits that are counted without a time. A function can have many entries.
+    ///
+    /// With trails, `counts` has only the calls that found no room in the tree.
     pub(crate) fn counted(&self) -> impl Iterator<Item = (Site, Stats)> + '_ {
-        with_hits(&self.counts, |counter| Stats::untimed(counter.hits()))
+        let tree = self.config.needs.trails().then(|| self.call_tree.calls());
+        let in_tree = tree
+            .into_iter()
+            .flatten()
+            .filter(|(site, _)| site.is_code());
+        let flat = with_hits(&self.counts, |counter| Stats::untimed(counter.hits()));
+        Iterator::chain(
+            flat,
+            in_tree.map(|(site, calls)| (site, Stats::untimed(calls))),
+        )
     }
 
     /// Like [`Self::counted`] for `timings`, in clock ticks.
     pub(crate) fn timed(&self) -> impl Iterator<Item = (Site, Stats)> + '_ {
         with_hits(&self.timings, Timer::stats)
+    }
+
+    /// Like [`Self::timed`], with the hooks' cost back in the totals.
+    pub(crate) fn timed_as_measured(&self) -> impl Iterator<Item = (Site, Stats)> + '_ {
+        with_hits(&self.timings, |timer| {
+            timer.stats().lengthened(timer.subtracted())
+        })
+    }
+
+    /// Returns each [`PartKind`] of each function that has any, in clock ticks.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (Site, (u32, u64))> + '_ {
+        let kept = self
+            .parts
+            .records()
+            .map(|(_, key, ticks)| (Site::split(key), ticks.hits()));
+        let subtracted = self.timings.records().map(|(_, key, timer)| {
+            (
+                (Site::split(key).0, PartKind::Subtracted as u32),
+                timer.subtracted(),
+            )
+        });
+        let parts = Iterator::chain(kept, subtracted).filter(|(_, ticks)| *ticks != 0);
+        parts.map(|((site, kind), ticks)| (site, (kind, ticks)))
     }
 
     pub(crate) fn record_capacity(&self) -> usize {
@@ -128,6 +174,7 @@ impl CpuTables {
     /// Replaces the sites of hooked functions, and returns how many flat records that affects.
     pub(crate) fn retire_functions(&self, mut replace: impl FnMut(Site) -> Option<Site>) -> usize {
         self.histograms.retire(with_site(&mut replace));
+        self.parts.retire(with_site(&mut replace));
         self.call_tree.table().retire(with_site(&mut replace));
         self.counts.retire(with_site(&mut replace)) + self.timings.retire(with_site(replace))
     }

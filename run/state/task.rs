@@ -4,7 +4,7 @@
 
 use crate::profile::{
     clock::Timestamp, frames::Stack, label::TaskLabel, local64::Local64, owners::Ownership,
-    path::Path,
+    path::Path, trail::Trail,
 };
 use crate::sys::cpu::CpuId;
 // The kernel crate's atomics are calls into C, which a hook cannot afford.
@@ -23,15 +23,18 @@ pub(super) enum SchedState {
     /// It is a CPU's idle task, which does not wait for anything while others run.
     Idle,
     Exited,
+    /// It has not run since the run began.
+    Unseen,
 }
 
 impl SchedState {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::Running,
         Self::Preempted,
         Self::Blocked,
         Self::Idle,
         Self::Exited,
+        Self::Unseen,
     ];
 }
 
@@ -40,8 +43,10 @@ impl SchedState {
 pub(super) struct SwitchOut {
     pub(super) state: SchedState,
     pub(super) at: Timestamp,
-    /// How many calls its shadow stack had.
+    /// How many calls its shadow stack or its trail had.
     pub(super) depths: usize,
+    /// Whether the wait belongs in the profile even if no call is open.
+    pub(super) is_whole: bool,
 }
 
 #[derive(FromZeros)]
@@ -90,14 +95,15 @@ const OVERRUNS_UNKNOWN: u64 = u64::MAX;
 ///
 /// # Invariants
 ///
-/// - `path` and `ownership` are null, or point to what lives as long as this.
-/// - The open steps of `path` are nodes of the call tree of the tables whose serial is `tree`,
+/// - `path`, `trail` and `ownership` are null, or point to what lives as long as this.
+/// - The open steps of `path` or `trail` are nodes of the call tree of the tables whose serial is `tree`,
 ///   below the root for `label`. Those tables may be gone.
 #[derive(FromZeros)]
 #[repr(C, align(64))] // The stack comes first, where it needs no offset.
 pub(crate) struct TaskState {
     stack: Stack,
     path: AtomicPtr<Path>,
+    trail: AtomicPtr<Trail>,
     ownership: AtomicPtr<Ownership>,
     tree: Local64,
     label: StoredLabel,
@@ -112,6 +118,7 @@ pub(crate) struct TaskState {
     left_at_ticks: Local64,
     left_at_skew: Local64,
     depths: Local64,
+    is_whole: Local64,
     /// The task's count of shadow stack overruns, as far as it has been accounted for.
     overruns_seen: Local64,
     counted_as_lost: Local64,
@@ -122,13 +129,21 @@ impl TaskState {
     ///
     /// # Safety
     ///
-    /// `ownership` and `path` must live as long as this.
-    pub(super) unsafe fn reset(&self, ownership: &Ownership, path: Option<&Path>) {
+    /// The arguments must live as long as this.
+    pub(super) unsafe fn reset(
+        &self,
+        ownership: &Ownership,
+        path: Option<&Path>,
+        trail: Option<&Trail>,
+    ) {
         self.ownership
             .store(ptr::from_ref(ownership).cast_mut(), Relaxed);
         self.path
             .store(path.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
-        self.sched_state.store(SchedState::Running as u64);
+        trail.map(Trail::clear);
+        self.trail
+            .store(trail.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
+        self.sched_state.store(SchedState::Unseen as u64);
         self.overruns_seen.store(OVERRUNS_UNKNOWN);
         self.counted_as_lost.store(0);
         self.label_seen.set(&NO_LABEL);
@@ -140,11 +155,23 @@ impl TaskState {
         &self.stack
     }
 
-    /// There is one if the run has a call tree.
+    /// There is one if the run has a call tree, and hooks returns.
     #[inline(always)]
     pub(super) fn path(&self) -> Option<&Path> {
         // SAFETY: By the invariant, it is null or lives as long as `self`.
         unsafe { self.path.load(Relaxed).as_ref() }
+    }
+
+    /// There is one if the run has a call tree, and does not.
+    #[inline(always)]
+    pub(super) fn trail(&self) -> Option<&Trail> {
+        // SAFETY: By the invariant, it is null or lives as long as `self`.
+        unsafe { self.trail.load(Relaxed).as_ref() }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_unseen(&self) -> bool {
+        self.sched_state.load() == SchedState::Unseen as u64
     }
 
     #[inline(always)]
@@ -208,6 +235,7 @@ impl TaskState {
                 skew: self.left_at_skew.load(),
             },
             depths: self.depths.load() as usize,
+            is_whole: self.is_whole.load() != 0,
         }
     }
 
@@ -217,6 +245,7 @@ impl TaskState {
         self.left_at_ticks.store(switch.at.ticks);
         self.left_at_skew.store(switch.at.skew);
         self.depths.store(switch.depths as u64);
+        self.is_whole.store(switch.is_whole.into());
     }
 
     #[inline(always)]

@@ -10,15 +10,19 @@ use crate::sys::{
     arch,
     internals::{module_list, Mount},
     memory,
-    module::{Module, Section},
+    module::{self, Module, Section},
+    stack::Landmarks,
     symbol::{self, Resolver},
 };
 use core::ops::Range;
 use kernel::{prelude::*, sync::Arc};
 
-/// The objects that are loaded. The kernel itself comes first.
 #[derive(Default)]
-pub(crate) struct Catalog(KVVec<Arc<Object>>);
+pub(crate) struct Catalog {
+    /// Those that are loaded. The kernel itself comes first.
+    objects: KVVec<Arc<Object>>,
+    landmarks: Landmarks,
+}
 
 impl Catalog {
     /// Reads ftrace's list. No module may get past its notifiers meanwhile.
@@ -52,9 +56,12 @@ impl Catalog {
         }
         kernel.set_text(Resolver::new().kernel_text(first)..last + 1);
 
-        let mut catalog = Self::default();
+        let mut catalog = Self {
+            landmarks: Landmarks::find(),
+            ..Self::default()
+        };
         for object in Iterator::chain([kernel].into_iter(), modules) {
-            catalog.0.push(object.finish()?, GFP_KERNEL)?;
+            catalog.objects.push(object.finish()?, GFP_KERNEL)?;
         }
         Ok(catalog)
     }
@@ -76,28 +83,41 @@ impl Catalog {
             }
         }
         let object = object.finish()?;
-        self.0.push(object.clone(), GFP_KERNEL)?;
+        self.objects.push(object.clone(), GFP_KERNEL)?;
         Ok(object)
     }
 
     /// Removes the object whose code is `text`.
     pub(crate) fn remove(&mut self, text: &Range<usize>) {
-        self.0.retain(|object| object.text() != text);
+        self.objects.retain(|object| object.text() != text);
     }
 
     pub(crate) fn objects(&self) -> &[Arc<Object>] {
-        &self.0
+        &self.objects
     }
 
     /// Returns the address of a function of the kernel itself.
     pub(crate) fn kernel_function(&self, name: &[u8]) -> Option<usize> {
-        let kernel = self.0.first()?;
-        Some(kernel.functions()[kernel.named(name).next()?].address())
+        self.objects.first()?.address_of(name)
+    }
+
+    /// Returns this module's code, of which only the decoys can be hooked.
+    pub(crate) fn own_object(&self) -> Option<&Object> {
+        let mut objects = self.objects.iter().map(|object| &**object);
+        objects.find(|object| *object.text() == module::own_text())
+    }
+
+    pub(crate) fn own_function(&self, name: &[u8]) -> Option<usize> {
+        self.own_object()?.address_of(name)
+    }
+
+    pub(crate) fn landmarks(&self) -> &Landmarks {
+        &self.landmarks
     }
 
     /// Returns the last function at or before `address` in its object.
     pub(crate) fn function_at(&self, address: usize) -> Option<(&Object, &Function)> {
-        self.0.iter().find_map(|object| {
+        self.objects.iter().find_map(|object| {
             let function = &object.functions()[object.index_at(address)?];
             Some((&**object, function))
         })

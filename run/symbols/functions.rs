@@ -23,6 +23,7 @@ pub(crate) fn site_at(address: usize) -> Site {
 }
 
 /// Returns the address of a site that is loaded code.
+#[inline(always)]
 pub(crate) fn address_of(site: Site) -> Option<usize> {
     match site.place() {
         Place::Code(packed) => Some(arch::unpack_address(packed)),
@@ -98,6 +99,14 @@ impl FunctionIds {
             loaded.find_map(|entry| Some(entry.first_id + entry.object.index_at(address)? as u32))
         });
         id.unwrap_or(0)
+    }
+
+    /// Returns whether `site` is in the kernel itself, and is not where a function is hooked.
+    pub(crate) fn is_other_kernel_code(&self, site: Site) -> bool {
+        address_of(site).is_some_and(|address| match self.get(self.id_of(site)) {
+            Some((object, function)) => object.module().is_empty() && function.address() != address,
+            None => true,
+        })
     }
 
     pub(crate) fn get(&self, id: u32) -> Option<(&Object, &Function)> {

@@ -161,6 +161,11 @@ impl Object {
         function.address - self.origin.text.start
     }
 
+    /// Returns the address of the first function of a name.
+    pub(super) fn address_of(&self, name: &[u8]) -> Option<usize> {
+        Some(self.functions[self.named(name).next()?].address)
+    }
+
     /// Returns the indices of the functions called `name`.
     pub(crate) fn named<'a>(&'a self, name: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
         let wanted = hash(name);

@@ -10,6 +10,14 @@ use crate::{
 use core::ops::Range;
 use kernel::{prelude::*, rbtree::RBTree};
 
+/// What calls a hook where ftrace has made no trampoline for it.
+const FTRACE_CODE: [&[u8]; 4] = [
+    b"ftrace_caller",
+    b"ftrace_regs_caller",
+    b"arch_ftrace_ops_list_func",
+    b"ftrace_ops_test",
+];
+
 /// A sampled address, by name.
 pub(crate) struct NamedPlace {
     /// The function's name, and then the module's.
@@ -25,6 +33,7 @@ impl NamedPlace {
         let (name, module, offset): (&[u8], &[u8], _) = match resolver.resolve(address) {
             // Callers are found through this trampoline, but a sample can still land within it.
             Some(symbol) if symbol.name.ends_with(b"return_to_handler") => (b"[fgraph]", b"", 0),
+            Some(symbol) if FTRACE_CODE.contains(&symbol.name) => (b"[ftrace]", b"", 0),
             Some(symbol) if symbol.module == b"rust_fprof" => (b"[rust_fprof]", b"", 0),
             Some(symbol) => (symbol.name, symbol.module, symbol.offset),
             None if trampoline.contains(&address) => (b"[ftrace]", b"", 0),

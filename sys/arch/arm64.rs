@@ -29,6 +29,9 @@ unsafe extern "C" {
 /// The length of every instruction.
 const INSTRUCTION: usize = 4;
 
+/// The length of a hook, which is a call.
+pub(crate) const MCOUNT_INSN_SIZE: u32 = INSTRUCTION as u32;
+
 /// The name of the raw clock in `status`.
 pub(super) const TICKS_NAME: &str = "counter";
 
@@ -86,9 +89,11 @@ fn is_hook(address: usize) -> bool {
 }
 
 /// Returns 0: all calls go through `ftrace_caller`.
-pub(super) fn own_trampoline() -> usize {
+pub(super) fn count_trampoline() -> usize {
     0
 }
+
+pub(super) use count_trampoline as path_trampoline;
 
 /// Reads a field of a packed structure, which is 4 or 8 bytes long, as an unsigned number.
 ///
@@ -244,7 +249,7 @@ pub(super) unsafe fn this_cpu_write<const INDEX: usize>(
     compiler_fence(Ordering::SeqCst);
 }
 
-fn user_part(regs: &bindings::pt_regs) -> &bindings::user_pt_regs {
+pub(super) fn user_part(regs: &bindings::pt_regs) -> &bindings::user_pt_regs {
     // SAFETY: Both members of the union are the same integers.
     unsafe { &regs.__bindgen_anon_1.user_regs }
 }

@@ -14,7 +14,8 @@ unsafe extern "C" {
     static current_task: *mut bindings::task_struct;
 
     fn __fentry__();
-    fn rust_fprof_trampoline();
+    fn rust_fprof_count_trampoline();
+    fn rust_fprof_path_trampoline();
     fn rust_fprof_user_64bit_mode(regs: *const bindings::pt_regs) -> bool;
     fn rust_fprof_unwind(
         regs: *const bindings::pt_regs,
@@ -34,7 +35,7 @@ pub(super) const TEXT_ALIGNMENT: usize = 2 << 20;
 pub(super) const TEXT_HEADER: usize = 0;
 
 /// The length of a hook, which is a call.
-const MCOUNT_INSN_SIZE: u32 = 5;
+pub(crate) const MCOUNT_INSN_SIZE: u32 = 5;
 
 /// Packs the address of kernel or module code, all of which is in the top 2 GiB.
 ///
@@ -55,8 +56,20 @@ pub(super) fn hook_address(callsite: usize) -> usize {
 }
 
 /// Returns the code that an `ftrace_ops` which counts brings in place of ftrace's.
-pub(super) fn own_trampoline() -> usize {
-    rust_fprof_trampoline as usize
+pub(super) fn count_trampoline() -> usize {
+    rust_fprof_count_trampoline as usize
+}
+
+/// Returns the same for one that follows call paths.
+pub(super) fn path_trampoline() -> usize {
+    rust_fprof_path_trampoline as usize
+}
+
+/// Returns the addresses of fgraph's `return_to_handler`, or none.
+pub(super) fn return_trampoline() -> Range<usize> {
+    // It is not exported, but it comes from the same file as this.
+    let found = Resolver::new().find_after(__fentry__ as usize, b"return_to_handler");
+    found.unwrap_or_default()
 }
 
 /// Reads a field of a packed structure, which is 4 or 8 bytes long, as an unsigned number.
@@ -195,11 +208,8 @@ pub(crate) struct Unwinder {
 
 impl Unwinder {
     pub(crate) fn new() -> Self {
-        // It is not exported, but it comes from the same file as this.
-        let near = __fentry__ as usize;
-        let trampoline = Resolver::new().find_after(near, b"return_to_handler");
         Self {
-            trampoline: trampoline.unwrap_or_default(),
+            trampoline: return_trampoline(),
         }
     }
 

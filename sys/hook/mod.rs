@@ -11,7 +11,11 @@ mod fgraph;
 mod fprobe;
 mod ops;
 
-use super::cpu::{PreemptGuard, PreemptOff};
+use super::{
+    arch,
+    cpu::{PreemptGuard, PreemptOff},
+    stack::Arrival,
+};
 use core::ops::Range;
 use kernel::prelude::*;
 
@@ -20,18 +24,37 @@ pub(crate) trait CallHook: 'static {
     fn call(preempt: PreemptGuard, address: usize);
 }
 
-/// Names the hook that gets the calls which the trampoline does not count itself.
-macro_rules! behind_trampoline {
-    ($hook:ty) => {
+/// Takes each call of a function, with its place on the stack.
+pub(crate) trait PathHook: 'static {
+    fn call(preempt: PreemptGuard, arrival: Arrival);
+
+    /// Takes a call that the trampoline has already looked for, with its caller's `fingerprint`.
+    #[cfg_attr(not(CONFIG_X86), expect(dead_code))]
+    fn missed(preempt: PreemptGuard, arrival: Arrival, fingerprint: u32);
+}
+
+/// Names the hooks that get the calls which the trampolines do not count themselves.
+macro_rules! behind_trampolines {
+    ($counting:ty, $following:ty) => {
         #[cfg(CONFIG_X86)]
-        #[allow(unsafe_code)] // Only the trampoline uses the name.
-        #[no_mangle]
-        extern "C" fn rust_fprof_trampoline_miss(address: usize) {
-            <$hook as CallHook>::call(PreemptGuard::new(), address);
-        }
+        #[allow(unsafe_code)] // Only the trampolines use the names.
+        const _: () = {
+            use crate::sys::{cpu::PreemptGuard, hook, stack::Arrival};
+
+            #[no_mangle]
+            extern "C" fn rust_fprof_count_miss(address: usize) {
+                <$counting as hook::CallHook>::call(PreemptGuard::new(), address);
+            }
+
+            #[no_mangle]
+            extern "C" fn rust_fprof_path_miss(address: usize, slot: &usize, fingerprint: u32) {
+                let arrival = Arrival::at_slot(address, slot);
+                <$following as hook::PathHook>::missed(PreemptGuard::new(), arrival, fingerprint);
+            }
+        };
     };
 }
-pub(crate) use behind_trampoline;
+pub(crate) use behind_trampolines;
 
 /// Takes each call of a function and, if `enter` says true, its return.
 ///
@@ -104,9 +127,14 @@ impl Backend {
         (true, true) => "export fast-path",
     };
 
-    /// `H` must be the hook that is [`behind_trampoline`], which counts some of its calls for it.
+    /// `H` must be the hook that is [`behind_trampolines`], which count some of its calls for it.
     pub(crate) fn for_counting<H: CallHook>() -> Self {
-        ops::backend::<H>()
+        ops::backend(|reach| ops::attach(ops::callback::<H>, arch::count_trampoline(), reach))
+    }
+
+    /// The same holds for this `H`.
+    pub(crate) fn for_paths<H: PathHook>() -> Self {
+        ops::backend(|reach| ops::attach(ops::path_callback::<H>, arch::path_trampoline(), reach))
     }
 
     /// Returns the cheapest way that this kernel has, if [`Self::HAS_RETURNS`].

@@ -2,12 +2,12 @@
 
 //! Calls, through a plain `ftrace_ops`.
 
-use super::{Attachment, Backend, CallHook, Reach};
-use crate::sys::{arch, cpu::PreemptGuard, exports, memory::CBox, shims};
+use super::{Attachment, Backend, CallHook, PathHook, Reach};
+use crate::sys::{cpu::PreemptGuard, exports, memory::CBox, shims, stack::Arrival};
 use core::ops::Range;
 use kernel::{error::to_result, prelude::*};
 
-pub(super) fn backend<H: CallHook>() -> Backend {
+pub(super) fn backend(attach: fn(Reach<'_>) -> Result<KBox<dyn Attachment>>) -> Backend {
     Backend {
         name: "ftrace_ops",
         reaches_everything: true,
@@ -16,8 +16,20 @@ pub(super) fn backend<H: CallHook>() -> Backend {
         shares_filter: false,
         largest_shared_module: None,
         bytes_per_address: filter_entry_bytes(),
-        attach: |reach| Ok(KBox::new(Ops::attach::<H>(reach)?, GFP_KERNEL)?),
+        attach,
     }
+}
+
+/// `trampoline` is 0 for ftrace's own.
+pub(super) fn attach(
+    callback: exports::ftrace_func_t,
+    trampoline: usize,
+    reach: Reach<'_>,
+) -> Result<KBox<dyn Attachment>> {
+    Ok(KBox::new(
+        Ops::attach(callback, trampoline, reach)?,
+        GFP_KERNEL,
+    )?)
 }
 
 /// Returns what a function takes in a filter.
@@ -93,8 +105,12 @@ struct Ops {
 }
 
 impl Ops {
-    fn attach<H: CallHook>(reach: Reach<'_>) -> Result<Self> {
-        let ops = shims::rust_fprof_ops_alloc(callback::<H>, arch::own_trampoline());
+    fn attach(
+        callback: exports::ftrace_func_t,
+        trampoline: usize,
+        reach: Reach<'_>,
+    ) -> Result<Self> {
+        let ops = shims::rust_fprof_ops_alloc(callback, trampoline);
         // SAFETY: The shim's result is from `kzalloc`.
         let ops = unsafe { CBox::from_raw(ops) }?;
         // SAFETY: `filter` is dropped before `ops`, here and in `Self`, and after unregistering.
@@ -128,11 +144,27 @@ impl Drop for Ops {
 }
 
 /// Takes all calls of the functions that have another user too, or that lack a trampoline of ours.
-extern "C" fn callback<H: CallHook>(
+pub(super) extern "C" fn callback<H: CallHook>(
     address: c_ulong,
     _caller: c_ulong,
     _ops: *mut exports::ftrace_ops,
     _regs: *mut exports::ftrace_regs,
 ) {
     H::call(PreemptGuard::new(), address);
+}
+
+/// Like [`callback`].
+///
+/// # Safety
+///
+/// Only ftrace may call this.
+pub(super) unsafe extern "C" fn path_callback<H: PathHook>(
+    address: c_ulong,
+    caller: c_ulong,
+    _ops: *mut exports::ftrace_ops,
+    regs: *mut exports::ftrace_regs,
+) {
+    // SAFETY: ftrace gives every callback valid registers, with `CONFIG_DYNAMIC_FTRACE_WITH_ARGS`.
+    let arrival = unsafe { Arrival::from_regs(address, caller, regs) };
+    H::call(PreemptGuard::new(), arrival);
 }

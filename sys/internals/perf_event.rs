@@ -50,7 +50,7 @@ impl Pacing<'_> {
         }
     }
 
-    /// Sets the period after the next, as `perf_adjust_period()` does in the same context.
+    /// Sets a timer's next period or a counter's one after, as `perf_adjust_period()` does.
     pub(in crate::sys) fn set_period(&self, period: u64) {
         // SAFETY: As in `interrupts`. Zero would mean a counter that does not sample.
         unsafe { rust_fprof_counter_period(self.event).write_volatile(period.max(1)) };

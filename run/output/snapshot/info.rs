@@ -3,13 +3,16 @@
 //! The info section of a snapshot.
 
 use crate::{
-    profile::{loss::Loss, setting::Setting, snapshot::info},
-    run::{control::Summary, settings::Settings},
+    profile::{cost::FRACTION_BITS, loss::Loss, setting::Setting, snapshot::info},
+    run::{
+        control::Summary,
+        settings::{RunConfig, Settings},
+    },
     sys::tracefs::Contents,
 };
 use kernel::prelude::*;
 
-pub(super) fn of(summary: &Summary, settings: &Settings) -> Result<KVVec<u8>> {
+pub(super) fn of(summary: &Summary, settings: &Settings, config: &RunConfig) -> Result<KVVec<u8>> {
     let mut out = Contents::default();
     let mut pair = |key: &str, value: &dyn core::fmt::Display| write!(out, "{key}\0{value}\0");
     pair(info::HOOK, &summary.hook)?;
@@ -17,6 +20,16 @@ pub(super) fn of(summary: &Summary, settings: &Settings) -> Result<KVVec<u8>> {
     pair(info::CLOCK, &summary.clock)?;
     pair(info::SAMPLER, &summary.sampler)?;
     pair(info::DURATION_NS, &summary.interval.duration_ns())?;
+    if config.is_metered() {
+        let totals = summary.interval.totals();
+        pair(info::CPU_TIME_NS, &totals.cpu_time_ns)?;
+        pair(info::SAMPLER_TIME_NS, &totals.sampler_time_ns)?;
+    }
+    if let Some(cost) = summary.cost {
+        let picoseconds = |cost: u64| config.rate.to_ns(cost.saturating_mul(1000)) >> FRACTION_BITS;
+        pair(info::CALL_COST_PS, &picoseconds(cost.whole))?;
+        pair(info::COST_ERROR_PS, &picoseconds(cost.error))?;
+    }
     for loss in Loss::ALL {
         pair(loss.key(), &summary.interval.lost(loss))?;
     }

@@ -10,7 +10,7 @@ use crate::{
         clock::TickRate,
         layout::TableKind,
         site::{Place, Site},
-        snapshot::{Bucket, Count, Entry, Kind, Node, Timing, Writer, NO_CPU},
+        snapshot::{Bucket, Count, Entry, Kind, Node, Part, Timing, Writer, NO_CPU},
         stats::Stats,
     },
     run::{
@@ -32,7 +32,11 @@ pub(crate) fn write(
 ) -> Result {
     summary.interval = run.closed.unwrap_or(summary.interval);
     let mut writer = Writer::new(|bytes: &[u8]| out.push(bytes))?;
-    writer.section(Kind::Info, NO_CPU, &info::of(&summary, run.settings)?)?;
+    writer.section(
+        Kind::Info,
+        NO_CPU,
+        &info::of(&summary, run.settings, run.config)?,
+    )?;
 
     let mut sections = Sections {
         writer,
@@ -91,6 +95,13 @@ impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
                     calls: calls.into(),
                 })
             }
+            TableKind::Parts => {
+                self.of_functions(section, cpu, tables.parts(), |symbol, (kind, ticks)| Part {
+                    symbol: symbol.into(),
+                    kind: kind.into(),
+                    ns: rate.to_ns(ticks).into(),
+                })
+            }
             TableKind::CallTree => {
                 let nodes = self.nodes(tables, &tables.call_tree, Code::Hooked, rate)?;
                 self.write(section, cpu, &nodes)
@@ -147,13 +158,25 @@ impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
             let symbol = match visit.site.place() {
                 Place::Marker(marker) => self.symbols.marker(marker)?,
                 Place::Label(index) => self.symbols.label(&mut labels, &tables.labels, index)?,
+                // The unwinder has found it, in a task that was waiting when the run began.
+                Place::Code(_)
+                    if code == Code::Hooked
+                        && visit.calls == 0
+                        && self.symbols.is_no_function(visit.site) =>
+                {
+                    self.symbols.code(Code::Sampled, visit.site)?
+                }
                 Place::Code(_) | Place::Retired(_) => self.symbols.code(code, visit.site)?,
             };
+            let has_hint =
+                code == Code::Hooked && tables.config.needs.trails() && visit.site.is_code();
             let node = Node {
                 parent: visit.parent.into(),
                 symbol: symbol.into(),
                 calls: visit.calls.into(),
-                self_ns: rate.to_ns(visit.self_time).into(),
+                self_ns: rate
+                    .to_ns(if has_hint { 0 } else { visit.self_time })
+                    .into(),
             };
             Ok::<_, Error>(nodes.push(node, GFP_KERNEL)?)
         })?;

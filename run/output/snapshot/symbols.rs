@@ -14,7 +14,7 @@ use crate::{
 use kernel::prelude::*;
 
 /// How a site of code was found, which decides who knows its name.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Eq, PartialEq)]
 pub(super) enum Code {
     Hooked,
     Sampled,
@@ -108,6 +108,10 @@ impl<'a> Symbols<'a> {
             Code::Hooked => self.function(site),
             Code::Sampled => self.place(site),
         }
+    }
+
+    pub(super) fn is_no_function(&self, site: Site) -> bool {
+        self.functions.is_other_kernel_code(site)
     }
 
     fn function(&mut self, site: Site) -> Result<u32> {

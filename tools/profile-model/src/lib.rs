@@ -77,8 +77,9 @@ fn add<const TICKS: u64>(timer: &Timer) {
     let call = Call {
         total: TICKS,
         self_time: TICKS,
+        subtracted: 0,
     };
-    if !timer.add_ordinary(&call) {
+    if !timer.add_ordinary::<false>(&call) {
         timer.add_call(call);
     }
 }

@@ -56,6 +56,7 @@ fn main() {
     let call = Call {
         total: 300,
         self_time: 200,
+        subtracted: 0,
     };
     println!("Nanoseconds per lookup and update, on the host");
     println!("{:>14} {:>6} {:>6}", "live functions", "count", "time");
@@ -63,7 +64,7 @@ fn main() {
         let keys = calls(live);
         let count = time(24, &keys, Counter::hit);
         let time = time(100, &keys, |timer: &Timer| {
-            if !timer.add_ordinary(&black_box(call)) {
+            if !timer.add_ordinary::<false>(&black_box(call)) {
                 timer.add_call(call);
             }
         });

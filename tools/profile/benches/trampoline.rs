@@ -5,8 +5,8 @@
 #[cfg(target_arch = "x86_64")]
 mod x86_64 {
     use fprof_profile::{
-        global_asm_with_counters, local64::Local64, record::Counter, table::FlatTable,
-        trampoline::Counters,
+        global_asm_for_trampolines, local64::Local64, record::Counter, table::FlatTable,
+        trail::Trail, trampoline::Counters,
     };
     use std::{
         arch::x86_64::_rdtsc,
@@ -31,7 +31,7 @@ mod x86_64 {
     #[no_mangle]
     static TABLE: AtomicPtr<Counts> = AtomicPtr::new(ptr::null_mut());
 
-    global_asm_with_counters!(
+    global_asm_for_trampolines!(
         include_str!("../../../profile/trampoline.S"),
         include_str!("trampoline.S")
     );

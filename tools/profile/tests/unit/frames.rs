@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
 use crate::site;
-use fprof_profile::frames::{Call, Depth, Stack, MAX_DEPTH};
+use fprof_profile::{
+    cost::{Cost, FRACTION_BITS},
+    frames::{Call, Depth, Stack, MAX_DEPTH},
+};
 use std::cell::Cell;
 use zerocopy::FromZeros;
 
@@ -10,7 +13,12 @@ pub fn depth(index: usize) -> Depth {
 }
 
 fn leave(stack: &Stack, index: usize, now: u64) -> Option<(u64, u64)> {
-    let (_, Call { total, self_time }) = stack.leave(depth(index), stack.read(|| now))?;
+    let (
+        _,
+        Call {
+            total, self_time, ..
+        },
+    ) = stack.leave::<true>(depth(index), stack.read::<true>(|| now))?;
     Some((total, self_time))
 }
 
@@ -40,7 +48,7 @@ fn the_fast_path_takes_only_depths_that_readers_search() {
     assert!(stack.is_vacant(depth(5)) && !stack.is_vacant(depth(6)));
 
     stack.enter(depth(0), site('b'), || 2);
-    stack.enter_vacant(depth(5), site('c'), stack.read(|| 3));
+    stack.enter_vacant::<true>(depth(5), site('c'), stack.read::<true>(|| 3));
     assert_eq!(stack.sites().collect::<Vec<_>>(), [site('b'), site('c')]);
     assert_eq!(stack.depths_in_use().count(), 6);
 }
@@ -101,11 +109,56 @@ fn an_interrupt_within_a_hook_is_wholly_inside_or_outside_the_call() {
             interrupted_clock(&stack, 0, read_first),
         );
         let (_, call) = stack
-            .leave(
+            .leave::<true>(
                 depth(0),
-                stack.read(interrupted_clock(&stack, 25, read_first)),
+                stack.read::<true>(interrupted_clock(&stack, 25, read_first)),
             )
             .unwrap();
         assert_eq!((call.total, call.self_time), (25, 5));
     }
+}
+
+fn stack_with_cost(whole: u64, inner: u64) -> Stack {
+    let stack = Stack::new_zeroed();
+    stack.set_cost(Cost {
+        whole,
+        inner,
+        error: 0,
+    });
+    stack
+}
+
+#[test]
+fn a_call_loses_its_inner_cost_and_all_of_its_callees() {
+    let stack = stack_with_cost(10 << FRACTION_BITS, 4 << FRACTION_BITS);
+    stack.enter(depth(0), site('a'), || 0);
+    for start in [20, 50] {
+        stack.enter(depth(1), site('b'), || start);
+        assert_eq!(leave(&stack, 1, start + 7), Some((3, 3)));
+    }
+    stack.subtract(30);
+    assert_eq!(leave(&stack, 0, 100), Some((46, 40)));
+}
+
+#[test]
+fn fractions_of_a_tick_add_up() {
+    let third = (1 << FRACTION_BITS) / 3;
+    let stack = stack_with_cost(third, third);
+    let total: u64 = (0..300)
+        .map(|_| {
+            stack.enter(depth(0), site('a'), || 0);
+            leave(&stack, 0, 1).unwrap().0
+        })
+        .sum();
+    assert!((200..=201).contains(&total));
+}
+
+#[test]
+fn time_outside_calls_is_taken_once() {
+    let stack = stack_with_cost(2 << FRACTION_BITS, 1 << FRACTION_BITS);
+    stack.take_time_outside_calls(|| 100);
+    stack.enter(depth(0), site('a'), || 130);
+    assert_eq!(stack.take_time_outside_calls(|| 150), 30);
+    leave(&stack, 0, 200);
+    assert_eq!(stack.take_time_outside_calls(|| 210), 9);
 }

@@ -4,6 +4,7 @@
 
 mod callchain;
 mod clock;
+mod cost;
 mod detail;
 mod filter;
 mod frames;
@@ -12,11 +13,13 @@ mod label;
 mod layout;
 mod meter;
 mod owners;
+mod pace;
 mod path;
 mod snapshot;
 mod stats;
 mod table;
 mod text;
+mod trail;
 #[cfg(target_arch = "x86_64")]
 mod trampoline;
 mod tree;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
-use fprof_profile::meter::{Activity, Meter};
+use fprof_profile::meter::{Activity, Meter, OwnTime};
 
 const MS: u64 = 1_000_000;
 const BUSY: Activity = Activity::Busy { selected: true };
@@ -125,4 +125,40 @@ fn a_tick_is_overdue_only_if_none_has_reset_the_count() {
         overdue([1, 2, 3, 4, 5, 1]),
         [false, false, false, false, true, false]
     );
+}
+
+#[test]
+fn a_timers_sample_stands_for_the_time_since_the_last() {
+    let meter = Meter::default();
+    let weigh = |now| meter.weigh(false, None, MS, now);
+    assert_eq!(
+        [7 * MS, 8 * MS + 5, 20 * MS].map(weigh),
+        [MS, MS + 5, 12 * MS - 5]
+    );
+    meter.set_throttled(true, MS, 20 * MS);
+    assert_eq!(weigh(90 * MS), MS);
+}
+
+#[test]
+fn only_an_interrupt_that_samples_is_the_samplers_time() {
+    let own = OwnTime::default();
+    own.begin_interrupt(100);
+    own.continue_interrupt(|| 150);
+    assert_eq!(own.take(), 0);
+
+    own.begin_interrupt(200);
+    own.begin_timer_sample(220);
+    own.end_sample(220, 250);
+    own.continue_interrupt(|| 260);
+    own.end_interrupt();
+    own.continue_interrupt(|| 900);
+    assert_eq!([own.take(), own.take(), own.total()], [60, 0, 60]);
+}
+
+#[test]
+fn a_deferred_sample_loses_the_hooks_share_of_the_others() {
+    let own = OwnTime::default();
+    assert_eq!(own.hooks_part_of(MS), 0);
+    (0..5000).for_each(|sample| own.count_sample(sample % 4 == 0));
+    assert_near(own.hooks_part_of(MS), MS / 4, 2);
 }

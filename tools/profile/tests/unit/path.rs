@@ -52,8 +52,9 @@ impl Task {
                 (_, Ok(ticks), _) => self.now += ticks,
                 (_, _, Some(ticks)) => {
                     let ticks = ticks.parse().unwrap();
-                    self.path
-                        .add_time_off_cpu(tree, self.depth, Some(Marker::Sleep), ticks);
+                    if let Some(node) = self.path.take_out_of_innermost(self.depth, ticks) {
+                        tree.add_call(tree.marker(node, Marker::Sleep), ticks);
+                    }
                     self.now += ticks;
                 }
                 ("!", ..) => self.context.0 ^= HARDIRQ.0,
@@ -82,7 +83,7 @@ impl Task {
         self.depth -= 1;
         let (_, call) = self
             .stack
-            .leave(depth(self.depth), self.stack.read(|| self.now))
+            .leave::<true>(depth(self.depth), self.stack.read::<true>(|| self.now))
             .unwrap();
         self.path.leave(tree, depth(self.depth), call.self_time);
     }

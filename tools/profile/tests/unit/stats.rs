@@ -10,8 +10,12 @@ pub fn recorded(durations: &[u64]) -> Stats {
     let timer = Timer::default();
     for &total in durations {
         let self_time = total;
-        let call = Call { total, self_time };
-        if !timer.add_ordinary(&call) {
+        let call = Call {
+            total,
+            self_time,
+            subtracted: 0,
+        };
+        if !timer.add_ordinary::<false>(&call) {
             timer.add_call(call);
         }
     }
@@ -62,6 +66,7 @@ fn an_unfinished_call_is_a_hit_and_no_more() {
     timer.add_call(Call {
         total: 10_000_000,
         self_time: 4,
+        subtracted: 0,
     });
     let stats = timer.stats();
     assert_eq!(
@@ -90,6 +95,7 @@ fn a_record_stays_readable_when_its_update_count_wraps() {
         timer.add_call(Call {
             total: 1,
             self_time: 1,
+            subtracted: 0,
         })
     });
     assert_eq!(

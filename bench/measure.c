@@ -2,12 +2,13 @@
 /*
  * Times a workload, under a profiler if one is named.
  *
- * usage: measure WORKLOAD [PROFILER | --stay]
+ * usage: measure WORKLOAD [PROFILER | --stay | --rounds N]
  *
  * PROFILER is a directory with function_profile_enabled and trace_stat/.
  * Prints the nanoseconds of the workload without the profiler and with it, those
  * of enabling and of reading all tables, and the sum of the hits. Without a
  * profiler it prints only the first, and with --stay it then waits to be killed.
+ * --rounds only runs the workload, that many times.
  */
 
 #define _GNU_SOURCE
@@ -261,13 +262,18 @@ int main(int argc, char **argv)
 	while (workload->name && (argc < 2 || strcmp(workload->name, argv[1])))
 		workload++;
 	if (!workload->name)
-		errx(2, "usage: measure WORKLOAD [PROFILER | --stay]");
+		errx(2, "usage: measure WORKLOAD [PROFILER | --stay | --rounds N]");
 
 	if (workload->prepare)
 		workload->prepare();
 	/* The first round fills the kernel's caches. */
 	workload->run();
 
+	if (argc > 3 && !strcmp(argv[2], "--rounds")) {
+		for (int round = atoi(argv[3]); round > 1; round--)
+			workload->run();
+		return 0;
+	}
 	if (argc > 2 && !stay) {
 		check(chdir(argv[2]));
 		profile(workload);

@@ -7,12 +7,12 @@
 . "${0%/*}/lib/prelude.sh"
 
 has_own_trampoline() {
-	grep -q "^$1 .*tramp: .*rust_fprof_trampoline" "$tracing/enabled_functions"
+	grep -q "^$1 .*tramp: .*rust_fprof_.*_trampoline" "$tracing/enabled_functions"
 }
 
 trampoline_is_used_while_alone() {
 	set_global_filter fx_leaf
-	profile count 'filter=fx_leaf fx_spin'
+	profile "$1" 'filter=fx_leaf fx_spin'
 	has_own_trampoline fx_leaf
 	fixture leaf 100
 	set_tracer function
@@ -106,7 +106,7 @@ fast_path_withholds_no_return() {
 	expect_no_loss
 }
 
-test_case --needs CONFIG_X86_64 trampoline_is_used_while_alone
+test_case --needs CONFIG_X86_64 trampoline_is_used_while_alone count paths
 test_case hooks_keep_arguments_and_reschedule "${hooked_modes[@]}"
 test_case --needs CONFIG_UNWINDER_ORC chains_from_the_trampoline_are_whole
 file_needs+=(fast-path)

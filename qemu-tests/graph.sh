@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# The call paths of graph mode.
+# The call paths of graph mode, and what paths mode has in common with it.
 
 # shellcheck source=qemu-tests/lib/prelude.sh
 . "${0%/*}/lib/prelude.sh"
@@ -9,19 +9,12 @@
 # profile_caller [SETTING=VALUE]...
 profile_caller() {
 	name_task caller
-	profile graph "$@"
+	profile "${mode:-graph}" "$@"
 }
 
-# expect_calls PATH=CALLS...: the tree has these paths to functions, and no others.
-expect_calls() {
-	local pair total=0
-
-	read_path_calls
-	for pair; do
-		expect "${pair%=*}=${path_calls[${pair%=*}]:-0}" = "$pair"
-		total=$((total + ${pair##*=}))
-	done
-	expect_paths path_calls ';.*[^]]$' -eq "$total"
+# in_paths_mode CASE
+in_paths_mode() {
+	mode=paths "$1"
 }
 
 self_times_add_up_to_totals() {
@@ -116,6 +109,13 @@ interrupt_has_its_own_root() {
 	expect_duration "$sum" fx_handler
 	sum_paths path_ns '^caller;fx_interrupted'
 	expect_between 1 "$sum" $((${reading[fx_interrupted.outer]} - ${reading[fx_handler.inner]}))
+}
+
+softirq_of_the_task_stays_below_its_call() {
+	profile_caller
+	fixture softirq 3 100
+	stop
+	expect_calls 'caller;fx_interrupted'{,';fx_handler'{,';fx_leaf'}}=3
 }
 
 storm_leaves_every_call_on_its_path() {
@@ -239,11 +239,15 @@ test_case tasks_of_one_name_share_a_root
 test_case processes_have_roots_of_their_own
 test_case child_does_not_inherit_open_calls
 test_case exec_moves_to_the_new_name
-test_case interrupt_has_its_own_root hardirq softirq nmi
+test_case interrupt_has_its_own_root hardirq nmi
+test_case softirq_of_the_task_stays_below_its_call
 test_case storm_leaves_every_call_on_its_path
 test_case sleep_is_a_node
 test_case preemption_is_a_node
 test_case calls_too_deep_go_under_lost
 test_case path_follows_a_migration
 test_case paths_equal_those_of_function_graph
+test_case in_paths_mode callers_are_told_apart tail_call_is_a_child tasks_of_one_name_share_a_root \
+	child_does_not_inherit_open_calls exec_moves_to_the_new_name \
+	softirq_of_the_task_stays_below_its_call
 run_cases

@@ -10,7 +10,7 @@
 declare -rA good=(
 	[mode]=graph [filter]=fx_leaf [notrace]=fx_spin [pids]=1 [cgroup]=/ [cpus]='0,2-3'
 	[graph_time]=0 [sleep_time]=0 [threshold_us]=250 [text_offset]=1 [histogram]=1
-	[roots]=process [sample_hz]=20000 [buffer_kb]=1048576
+	[roots]=process [overhead]=subtract [sample_hz]=20000 [buffer_kb]=1048576
 )
 
 declare -rA bad=(
@@ -18,7 +18,7 @@ declare -rA bad=(
 	[notrace]='fx_missing' [pids]='init|-1|1 x|99999999999' [cgroup]='/missing'
 	[cpus]='all of them|3-1|0,9999' [graph_time]='2|on|' [sleep_time]='-1'
 	[threshold_us]='-1|1.5|5us|99999999999999999999' [text_offset]=2 [histogram]=2
-	[roots]=thread [sample_hz]='20001|-1' [buffer_kb]='1048577|4M|99999999999999999999'
+	[roots]=thread [overhead]=1 [sample_hz]='20001|-1' [buffer_kb]='1048577|4M|99999999999999999999'
 )
 
 # expect_settings ARRAY

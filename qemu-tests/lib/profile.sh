@@ -3,7 +3,19 @@
 #
 # What only the snapshot holds, read through fprof.
 
-declare -A report path_calls path_ns
+declare -A info report path_calls path_ns
+
+# Fills "info" with the times in the snapshot's info.
+read_info() {
+	local fields i
+
+	head -c 4096 "$profiler/snapshot" | tr -c 'a-z0-9_' '\n' >"$tmp/info"
+	mapfile -t fields <"$tmp/info"
+	info=()
+	for i in "${!fields[@]}"; do
+		[[ ${fields[i]} != [a-z]*_?s ]] || info[${fields[i]}]=${fields[i + 1]:-}
+	done
+}
 
 read_report() {
 	read_report_of "$profiler/snapshot"
@@ -71,4 +83,16 @@ sum_paths() {
 expect_paths() {
 	sum_paths "$1" "$2"
 	test "$sum" "$3" "$4" || fail "paths that match '$2' weigh $sum, and not $3 $4"
+}
+
+# expect_calls PATH=CALLS...: the tree has these paths to functions, and no others.
+expect_calls() {
+	local pair total=0
+
+	read_path_calls
+	for pair; do
+		expect "${pair%=*}=${path_calls[${pair%=*}]:-0}" = "$pair"
+		total=$((total + ${pair##*=}))
+	done
+	expect_paths path_calls ';.*[^]]$' -eq "$total"
 }

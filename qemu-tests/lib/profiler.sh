@@ -5,12 +5,12 @@
 
 readonly profiler=$tracing/rust_fprof
 readonly switch=$profiler/function_profile_enabled
-readonly hooked_modes=(count time graph) timed_modes=(time graph)
+readonly hooked_modes=(count time graph paths) timed_modes=(time graph)
 
 declare -rA default=(
 	[mode]=time [filter]='' [notrace]='' [pids]='' [cgroup]='' [cpus]=''
 	[graph_time]=1 [sleep_time]=1 [threshold_us]=0 [text_offset]=0 [histogram]=0
-	[roots]=name [sample_hz]=0 [buffer_kb]=0
+	[roots]=name [overhead]=ignore [sample_hz]=0 [buffer_kb]=0
 )
 
 declare -A status hits time_ns average_ns variance

@@ -27,6 +27,8 @@ pub(crate) fn for_each_section(mut visit: impl FnMut(Module<'_>, Section)) -> Re
         pr_err!("this kernel's module list has no head that can be told from a module\n");
         return Err(ENODEV);
     }
+    // SAFETY: This module is fully formed while its code can run.
+    visit(unsafe { Module::from_raw(module::this()) }, Section::Core);
     for (node, _) in others().filter(|(_, is_head)| !is_head) {
         // SAFETY: Every node but the head is part of a module, which RCU keeps valid.
         let (raw, state) = unsafe {

@@ -1,0 +1,182 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# paths mode: callers that are inferred from the stack, and time from samples.
+
+# shellcheck source=qemu-tests/lib/prelude.sh
+. "${0%/*}/lib/prelude.sh"
+
+profile_caller() {
+	name_task caller
+	profile paths "$@"
+}
+
+indirect_calls_are_told_from_tail_calls() {
+	profile_caller
+	fixture dispatch 100
+	stop
+	expect_calls 'caller;fx_'{aliased,jumper,'jumper;fx_leaf',leaf}=100
+}
+
+unhookable_caller_is_passed_over() {
+	profile_caller
+	fixture hidden 100
+	stop
+	read_path_calls
+	expect_paths path_calls 'fx_leaf$' -eq 100
+	expect "${path_calls[caller;fx_hides;fx_leaf]}" -eq 100
+}
+
+interrupt_has_its_own_root() {
+	profile_caller
+	fixture "$1" 3 200
+	stop
+	expect_calls 'caller;fx_interrupted=3' "[$1];fx_handler=3" "[$1];fx_handler;fx_leaf=3"
+}
+
+path_follows_a_migration() {
+	fixture pin 0
+	profile_caller
+	fixture migrate 1 2000
+	fixture migrate 2 2000
+	stop
+	expect_calls 'caller;fx_migrate=2' 'caller;fx_migrate;fx_leaf=4'
+}
+
+calls_too_deep_keep_their_hits() {
+	profile_caller
+	fixture recurse 150 0
+	stop
+	expect_hits fx_recurse=150
+	expect_status lost_paths=25
+	read_path_calls
+	expect_paths path_calls 'fx_recurse;\[lost\]$' -eq 25
+}
+
+another_tracer_leaves_the_paths_alone() {
+	set_global_filter 'fx_*'
+	set_tracer "$1"
+	profile_caller
+	fixture branch 2 0
+	fixture tail_call 5 || true
+	stop
+	expect_calls 'caller;fx_'{left,right}{,';fx_left',';fx_right'}=1 \
+		'caller;fx_tail_caller'{,';fx_tail_callee'}=5
+}
+
+# Nothing in it depends on time, or sleeps.
+steady_work() {
+	local i
+
+	for i in {1..40}; do
+		echo "$i" >"$tmp/file"
+		slurp "$tmp/file"
+		[[ -e $tmp/missing || -d $tmp ]]
+	done
+}
+
+# paths_of_steady_work MODE ARRAY
+paths_of_steady_work() {
+	hold steady_work
+	start "mode=$1" 'filter=*' "pids=$held"
+	resume "$held"
+	stop
+	read_folded "$2" --weight calls --task caller
+}
+
+# Allocators and the scheduler differ from run to run, and so does all below a preemption.
+all_functions_have_the_paths_of_graph_mode() {
+	local -A exact inferred
+	local path calls=0 strays=0
+	local unsteady='alloc|free|slab|rcu|sched|_rq|fair|memcg|cgroup|lru|fault|percpu|fpu|timer|\['
+
+	name_task caller
+	fixture pin 0
+	steady_work
+	paths_of_steady_work graph exact
+	paths_of_steady_work paths inferred
+	for path in "${!exact[@]}"; do
+		[[ $path =~ sys_(openat|read|write|newfstatat|close)\; && ! $path =~ $unsteady ]] || continue
+		((${exact[$path]} % 40 == 0)) || continue
+		((calls += ${exact[$path]}))
+		((${inferred[$path]:-0} >= ${exact[$path]})) || {
+			echo "$path: ${exact[$path]} and ${inferred[$path]:-0}"
+			((strays += ${exact[$path]} - ${inferred[$path]:-0}))
+		}
+	done
+	expect "$calls" -ge 4000
+	expect $((1000 * strays)) -le "$calls"
+}
+
+time_is_sampled_and_goes_to_tail_callers_too() {
+	profile_caller 'filter=fx_* *sys_write ksys_write'
+	fixture nest 0 100000 200000
+	stop
+	read_report
+	read_fixture
+	expect_between $((${reading[fx_baz.inner]} / 3)) "${report[fx_baz.total_ns]}" \
+		$((${reading[fx_foo.outer]} * 11 / 10))
+	expect "${report[fx_bar.self_ns]}" -gt 0
+	expect "${report[${sys}_write.total_ns]}" -ge "${report[fx_foo.total_ns]}"
+	expect "${report[fx_foo.total_ns]}" -ge "${report[fx_bar.total_ns]}"
+}
+
+sleep_is_exact_and_below_its_call() {
+	profile_caller
+	fixture nap 1000 50000
+	stop
+	read_report
+	read_fixture
+	expect_ns "${reading[asleep]}" "${report[fx_nap.off_cpu_ns]}" "${reading[fx_nap.outer]}"
+}
+
+# The whole run, in which the task never wakes, or the first part of it.
+wait_that_began_earlier_shows() {
+	name_task caller
+	fixture nap 0 "$2" &
+	pause 0.2
+	start "mode=$1" 'filter=*' overhead=measure "pids=$!"
+	pause 0.5
+	(($2 > 5000000)) || wait $!
+	stop
+	read_path_times
+	expect_paths path_ns '^caller;.*;fx_nap;.*\[sleep\]$' -ge 100000000
+	read_info
+	expect "$sum" -le $((${info[duration_ns]} * 11 / 10))
+}
+
+endless_wait_shows() {
+	wait_that_began_earlier_shows "$1" 6000000
+}
+
+wait_that_ends_shows() {
+	wait_that_began_earlier_shows "$1" 3000000
+}
+
+user_time_shows() {
+	local i
+
+	name_task caller
+	start "mode=$1" 'filter=*' overhead=subtract "pids=$BASHPID"
+	for ((i = 0; i < 5000; i++)); do :; done
+	stop
+	read_folded path_ns --weight time --on-cpu
+	sum_paths path_ns '^caller;'
+	local whole=$sum
+	sum_paths path_ns "^caller;.*${sys}_"
+	expect $((whole - sum)) -ge 10000000
+}
+
+test_case indirect_calls_are_told_from_tail_calls
+test_case unhookable_caller_is_passed_over
+test_case interrupt_has_its_own_root hardirq nmi
+test_case path_follows_a_migration
+test_case calls_too_deep_keep_their_hits
+test_case another_tracer_leaves_the_paths_alone function function_graph
+test_case all_functions_have_the_paths_of_graph_mode
+test_case time_is_sampled_and_goes_to_tail_callers_too
+test_case sleep_is_exact_and_below_its_call
+test_case endless_wait_shows paths graph
+test_case wait_that_ends_shows paths graph
+test_case user_time_shows paths graph
+run_cases

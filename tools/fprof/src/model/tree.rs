@@ -84,6 +84,12 @@ impl Tree {
         id
     }
 
+    /// Finds or adds the end of `path`, which starts at its root.
+    pub fn descend(&mut self, path: impl IntoIterator<Item = SymbolId>) -> Option<NodeId> {
+        let step = |parent, symbol| Some(self.child(parent, symbol));
+        path.into_iter().fold(None, step)
+    }
+
     /// Adds to the counts of a node.
     pub fn count(&mut self, id: NodeId, calls: u64, self_ns: u64) {
         let node = &mut self.nodes[id.index()];

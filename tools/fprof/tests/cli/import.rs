@@ -115,6 +115,7 @@ fn text_reads_the_same_however_it_was_saved() {
             clean.replace('\n', "\r"),
             clean.replace('\t', "        "),
             clean.trim_end().into(),
+            clean.replace(' ', "\u{a0}"),
             format!("> > {}", clean.replace('\n', "\n> > ")),
             format!("me@box:~$ cat out | head -n 90\n{clean}\nme@box:~$ "),
         ] {

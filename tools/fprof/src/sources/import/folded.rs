@@ -138,22 +138,23 @@ fn is_prompt(line: &str) -> bool {
 
 /// Splits at semicolons, but not at the one in a Rust array such as `[u8; 4]`.
 fn frames(stack: &str) -> impl Iterator<Item = &str> {
-    let (mut open_brackets, mut offset) = (0u32, 0);
-    let mut ends = stack.bytes().enumerate().filter(move |&(index, byte)| {
-        let in_array = open_brackets > 0 && stack.as_bytes().get(index + 1) == Some(&b' ');
-        open_brackets = match byte {
-            b'[' => open_brackets + 1,
-            b']' => open_brackets.saturating_sub(1),
-            b';' if !in_array => 0,
-            _ => open_brackets,
-        };
-        byte == b';' && !in_array
-    });
+    let depth = |text: &str| text.matches('[').count() as i64 - text.matches(']').count() as i64;
+    let mut rest = Some(stack);
     std::iter::from_fn(move || {
-        let end = ends.next().map_or(stack.len(), |(index, _)| index);
-        let frame = stack.get(offset..end)?;
-        offset = end + 1;
-        Some(frame.trim())
+        let text = rest.take()?;
+        let (mut start, mut open_brackets) = (0, 0);
+        while let Some(end) = text[start..].find(';').map(|length| start + length) {
+            let after = &text[end + 1..];
+            if after.starts_with(' ') {
+                open_brackets += depth(&text[start..end]);
+            }
+            if !after.starts_with(' ') || open_brackets <= 0 {
+                rest = Some(after);
+                return Some(text[..end].trim());
+            }
+            start = end + 1;
+        }
+        Some(text.trim())
     })
 }
 

@@ -55,6 +55,10 @@ impl<R: Read> Lines<R> {
             "a line is longer than 64 MiB; check that this is the right file"
         );
         line.truncate(line.trim_end_matches(['\n', '\r']).len());
+        if !line.is_ascii() {
+            // Mail and browsers keep padding that way.
+            *line = line.replace('\u{a0}', " ");
+        }
         if line.contains('\r') || line.starts_with(['>', '\u{feff}']) {
             let parts = line.split('\r').map(|part| unquoted(part).to_owned());
             self.ahead.extend(parts);

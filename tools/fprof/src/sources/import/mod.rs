@@ -11,7 +11,7 @@ mod lines;
 mod perf;
 mod tally;
 
-use crate::model::{Mode, NodeId, Profile, Setting, SymbolId, Tree};
+use crate::model::{Mode, Profile, Setting};
 use crate::output::note;
 use crate::text::shorten;
 use anyhow::{ensure, Context, Result};
@@ -110,12 +110,6 @@ pub fn read(input: impl Read, options: &Options) -> Result<Profile> {
     }
     profile.info.set(Setting::Mode, Mode::Sample);
     Ok(profile)
-}
-
-/// Finds or adds the end of `path`, which starts at its root.
-fn descend(tree: &mut Tree, path: impl IntoIterator<Item = SymbolId>) -> Option<NodeId> {
-    let step = |parent, symbol| Some(tree.child(parent, symbol));
-    path.into_iter().fold(None, step)
 }
 
 /// Returns each of `lines` with the one below it.

@@ -2,7 +2,7 @@
 
 //! Stacks that come with one number each, whose meaning is settled after the last.
 
-use super::{descend, is_digits, Options, Unit, NS_PER_SECOND};
+use super::{is_digits, Options, Unit, NS_PER_SECOND};
 use crate::model::{info, NodeId, Profile, Setting, Symbol, SymbolId, ALL_CPUS};
 use anyhow::{ensure, Context, Result};
 
@@ -64,7 +64,7 @@ impl Tally {
     /// Adds to the end of `path`, which starts at its root.
     pub fn add(&mut self, path: impl IntoIterator<Item = SymbolId>, weight: Amount) {
         let tree = &mut self.profile.cpu_mut(ALL_CPUS).samples;
-        if let Some(end) = descend(tree, path) {
+        if let Some(end) = tree.descend(path) {
             self.weights.resize(tree.len(), 0);
             self.weights[end.index()] += weight.0;
         }

@@ -50,7 +50,7 @@ impl<'a> Line<'a> {
             true => Self::from_words(text.split_ascii_whitespace(), indented),
             false => Self::from_words(text.split_whitespace(), indented),
         };
-        let width = text.trim().len();
+        let width = text.trim_ascii().len();
         (cpu, Extent { indented, width }, line)
     }
 

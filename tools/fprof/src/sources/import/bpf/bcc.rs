@@ -63,8 +63,8 @@ impl Stacks {
     fn title(&mut self, line: &str) -> bool {
         let options = &mut self.options;
         if options.unit.is_none() && options.sample_hz.is_none() {
-            let rate = line.strip_prefix("Sampling at ");
-            let hz = rate.and_then(|rate| rate.split_once(" Hertz")?.0.parse().ok());
+            let before = line.split_once(" Hertz").map(|(before, _)| before);
+            let hz = before.and_then(|text| text.rsplit(' ').next()?.parse().ok());
             options.sample_hz = hz.filter(|hz| *hz > 0);
             options.unit = line.contains(" time (us)").then_some(Unit::Us);
         }

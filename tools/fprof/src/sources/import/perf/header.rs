@@ -157,17 +157,20 @@ fn task_end(words: &[Word<'_>]) -> usize {
 }
 
 fn words(line: &str) -> Vec<Word<'_>> {
-    let (mut words, mut start, mut field_start) = (Vec::with_capacity(8), 0, 0);
-    for text in line.split([' ', '\t']) {
-        let end = start + text.len();
-        if !text.is_empty() {
-            let width = end - usize::min(field_start, start.saturating_sub(1));
-            let word = Word { text, start, width };
-            let tid = text.split_once('/').filter(|_| word.is_id());
-            field_start = end + tid.map_or(0, |(_, tid)| TID_WIDTH.saturating_sub(tid.len()));
-            words.push(word);
-        }
-        start = end + 1;
+    let (mut words, mut end, mut field_start) = (Vec::with_capacity(8), 0, 0);
+    let find = |from: usize, is_space: bool| {
+        let mut bytes = line.as_bytes()[from..].iter();
+        let length = bytes.position(|byte| matches!(byte, b' ' | b'\t') == is_space);
+        length.map(|length| from + length)
+    };
+    while let Some(start) = find(end, false) {
+        end = find(start, true).unwrap_or(line.len());
+        let text = &line[start..end];
+        let width = end - usize::min(field_start, start.saturating_sub(1));
+        let word = Word { text, start, width };
+        let ids = word.is_id().then(|| text.split_once('/')).flatten();
+        field_start = end + ids.map_or(0, |(_, tid)| TID_WIDTH.saturating_sub(tid.len()));
+        words.push(word);
     }
     words
 }
@@ -193,7 +196,9 @@ impl Word<'_> {
     }
 
     fn is_id(&self) -> bool {
-        self.text.split('/').all(|id| id == "-1" || is_digits(id))
+        let is_part = |byte: u8| byte.is_ascii_digit() || byte == b'/' || byte == b'-';
+        let is_one = |id| id == "-1" || is_digits(id);
+        is_digits(self.text) || self.text.bytes().all(is_part) && self.text.split('/').all(is_one)
     }
 
     /// The processor's mode: kernel, user, hypervisor, or a guest's kernel or user.
@@ -223,7 +228,9 @@ impl Word<'_> {
     fn is_late_field(&self) -> bool {
         // `FROM/TO/PREDICTED/IN_TRANSACTION/ABORTED/CYCLES`.
         let flags = ["/-/-/", "/X/-/", "/-/A/", "/X/A/"];
-        let is_branch = flags.iter().any(|flags| self.text.contains(flags));
+        let is_branch = !self.text.ends_with(')')
+            && self.text.contains('/')
+            && flags.iter().any(|flags| self.text.contains(flags));
         let is_physical_address = self.width == ADDRESS_WIDTH - 1 && is_hex(self.text);
         self.is_late_label() || is_branch || is_physical_address
     }

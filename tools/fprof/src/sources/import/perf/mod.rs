@@ -175,6 +175,9 @@ impl Samples {
 
     /// Takes `line` for the start of a sample, unless it may as well be a title or a prompt.
     fn starts(&mut self, line: &str, header: &Header<'_>, next: &str) -> Result<bool> {
+        if header.frame.is_some() && header.seconds.is_some() {
+            return self.begin(Some(header)).map(|_| true);
+        }
         let is_labelled = header.seconds.is_some() || header.event.is_some() && header.has_id;
         // Below a title, a padded address is a sample of its own.
         let has_field = header.has_id || header.event.is_some();

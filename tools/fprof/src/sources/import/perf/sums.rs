@@ -7,8 +7,9 @@ use super::frame::{root_first, Frame};
 use super::header::Header;
 use crate::model::{info, Profile, Setting, Symbol, SymbolId, SymbolKind, ALL_CPUS};
 use crate::output::note;
-use crate::sources::import::{descend, Options, NS_PER_SECOND, UNKNOWN};
+use crate::sources::import::{Options, NS_PER_SECOND, UNKNOWN};
 use anyhow::{bail, Result};
+use foldhash::HashMap;
 use std::collections::BTreeSet;
 
 /// What the first line says about a sample that is taken.
@@ -25,6 +26,7 @@ pub struct Sums {
     /// The event that the user asked for, or else the first.
     event: Option<String>,
     other_events: BTreeSet<String>,
+    tasks: HashMap<String, SymbolId>,
     count: u64,
     /// The sum of the periods, if they are nanoseconds on a CPU.
     clock_ns: u64,
@@ -61,11 +63,18 @@ impl Sums {
         let weight = self.weigh(event, header.period);
         self.count += 1;
         let task = Some(header.task).filter(|name| !name.is_empty());
-        let task = Symbol::new(SymbolKind::Task, task.unwrap_or(UNKNOWN));
         Some(Sample {
-            task: self.profile.symbols.intern(task),
+            task: self.task(task.unwrap_or(UNKNOWN)),
             cpu: header.cpu.unwrap_or(ALL_CPUS),
             weight,
+        })
+    }
+
+    fn task(&mut self, name: &str) -> SymbolId {
+        self.tasks.get(name).copied().unwrap_or_else(|| {
+            let task = Symbol::new(SymbolKind::Task, name);
+            let id = self.profile.symbols.intern(task);
+            *self.tasks.entry(name.into()).or_insert(id)
         })
     }
 
@@ -74,7 +83,7 @@ impl Sums {
         let Profile { symbols, cpus, .. } = &mut self.profile;
         let tree = &mut cpus.entry(sample.cpu).or_default().samples;
         let frames = root_first(frames).map(|symbol| symbols.intern(symbol));
-        if let Some(end) = descend(tree, [sample.task].into_iter().chain(frames)) {
+        if let Some(end) = tree.descend([sample.task].into_iter().chain(frames)) {
             tree.count(end, 1, sample.weight);
         }
     }

@@ -78,6 +78,52 @@ pprof_has_the_samples_and_the_labels() {
 	done
 }
 
+# Takes each profile into $tmp/stored, and quotes the login while $tmp/up is missing.
+start_store() {
+	python3 - "$tmp" <<-'END' >"$tmp/port" 2>/dev/null &
+		import gzip, http.server, os, sys
+
+		class Ingest(http.server.BaseHTTPRequestHandler):
+		    def do_POST(self):
+		        profile = gzip.decompress(self.rfile.read(int(self.headers["Content-Length"])))
+		        login = self.headers["Authorization"]
+		        is_up = os.path.exists(f"{sys.argv[1]}/up")
+		        if is_up:
+		            with open(f"{sys.argv[1]}/stored", "a") as stored:
+		                print(self.path, login, b"fx_leaf" in profile, file=stored)
+		        self.send_response(200 if is_up else 503)
+		        self.end_headers()
+		        self.wfile.write(login.encode())
+
+		server = http.server.HTTPServer(("127.0.0.1", 0), Ingest)
+		print(server.server_port, flush=True)
+		server.serve_forever()
+	END
+	wait_until test -s "$tmp/port"
+}
+
+push_waits_for_the_store_and_hides_the_password() {
+	local token=YW5uOmh1bnRlcjI= options=(-m count --label service_name=web)
+
+	start_store
+	NO_PROXY=127.0.0.1 start_recorder "${options[@]}" --keep 1 \
+		--push "http://ann:hunter2@127.0.0.1:$(<"$tmp/port")"
+	fixture leaf 5
+	wait_until has_files 4 '*.pb.gz'
+	stop_recorder
+	grep -q 'cannot push.*503' "$tmp/notes"
+	expect_failure grep -e hunter2 -e "$token" "$tmp/notes"
+
+	: >"$tmp/up"
+	NO_PROXY=127.0.0.1 FPROF_PUSH_AUTH=ann:hunter2 start_recorder "${options[@]}" \
+		--push "http://127.0.0.1:$(<"$tmp/port")"
+	stop_recorder
+	expect_failure has_files 1 '*.pb.gz'
+	has_files 5 'sent/*.pb.gz'
+	expect "$(grep -c "^/ingest?.*name=web Basic $token " "$tmp/stored")" -eq "${#files[@]}"
+	grep -q True "$tmp/stored"
+}
+
 an_interval_that_cannot_be_written_joins_the_next() {
 	start_recorder -m time
 	mv "$tmp/spool" "$tmp/away"
@@ -155,6 +201,7 @@ a_command_ends_the_recording_with_its_status() {
 test_case intervals_add_up_to_the_calls_made "${hooked_modes[@]}"
 test_case keep_deletes_only_its_own_oldest_files
 test_case --needs file:busybox pprof_has_the_samples_and_the_labels
+test_case --needs CONFIG_INET --needs file:python3 push_waits_for_the_store_and_hides_the_password
 test_case an_interval_that_cannot_be_written_joins_the_next
 test_case a_failed_rotation_loses_no_call rotate snapshot
 test_case an_unread_interval_is_saved_at_the_end

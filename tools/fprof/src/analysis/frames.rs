@@ -11,7 +11,7 @@ const RARE: u64 = 1000;
 /// Makes the frames that `key` does not tell apart one frame.
 pub fn with_key(profile: Profile, key: Key) -> Profile {
     let mut keyed = with_sampled_frames(profile, |_, symbol| key.apply(symbol));
-    if key == Key::Function {
+    if matches!(key, Key::Function | Key::FunctionWithLines) {
         join_inlined_namesakes(&mut keyed);
     }
     keyed

@@ -14,9 +14,20 @@ pub enum Key {
     Address,
     /// The source line, or the function where that is not known
     Srcline,
+    /// The function, for a format that keeps its source lines beside it.
+    #[value(skip)]
+    FunctionWithLines,
 }
 
 impl Key {
+    /// Returns the key by which to read a profile for such a format.
+    pub fn with_lines(self) -> Self {
+        match self {
+            Self::Function => Self::FunctionWithLines,
+            key => key,
+        }
+    }
+
     /// Returns `symbol` without the details that this key ignores.
     pub fn apply(self, symbol: &Symbol) -> Symbol {
         use SymbolKind::{Function, Inlined, KernelCode, UserCode};
@@ -25,7 +36,7 @@ impl Key {
         if !matches!(symbol.kind, KernelCode | UserCode | Inlined) {
             return keyed;
         }
-        if self != Self::Srcline {
+        if !matches!(self, Self::Srcline | Self::FunctionWithLines) {
             (keyed.file, keyed.line) = Default::default();
         }
         // An inlined frame is at its parent's address, and a rare one has given up its own.

@@ -3,7 +3,7 @@
 //! `fprof export`.
 
 use super::options::{Destination, Files, PathInput};
-use crate::analysis::{CallGraph, Grouping, Groups, Paths, Shape, Summary};
+use crate::analysis::{CallGraph, Grouping, Groups, Key, Paths, Shape, Summary};
 use crate::exports::{dot, firefox, folded, pprof, speedscope, sqlite};
 use crate::model::{Cpus, Labels, Profile, Weight};
 use crate::output::{note, Output};
@@ -67,6 +67,10 @@ impl Export {
             self.top.is_none() || self.format == Format::Dot,
             "--top is only for --format dot; the other formats keep every path"
         );
+        let key = self.paths.input.frames.key;
+        if self.format == Format::Pprof {
+            self.paths.input.frames.key = key.with_lines();
+        }
         let profile = self
             .paths
             .input
@@ -84,7 +88,7 @@ impl Export {
             Format::Folded => {
                 folded::write(out, &self.paths.select(profile)?, weight, self.annotate)?
             }
-            Format::Pprof => self.write_pprof(out, profile, weight)?,
+            Format::Pprof => self.write_pprof(out, profile, weight, key)?,
             Format::Firefox => firefox::write(out, &self.select(profile)?, weight, &title)?,
             Format::Speedscope => speedscope::write(out, &self.select(profile)?, weight, &title)?,
             Format::Dot => self.write_dot(out, &self.select(profile)?, weight, &title)?,
@@ -116,12 +120,22 @@ impl Export {
         }
     }
 
-    fn write_pprof(&self, out: &mut Output, mut profile: Profile, weight: Weight) -> Result<()> {
-        let losses = caveats::losses(&profile.info);
+    fn write_pprof(
+        &self,
+        out: &mut Output,
+        mut profile: Profile,
+        weight: Weight,
+        key: Key,
+    ) -> Result<()> {
+        let notes = &caveats::losses(&profile.info);
         if self.is_narrowed() {
             profile = self.paths.select(profile)?.into_profile();
         }
-        Ok(pprof::write(out, &profile, weight, &losses)?)
+        Ok(pprof::write(
+            out,
+            &profile,
+            pprof::Options { weight, key, notes },
+        )?)
     }
 
     fn write_dot(

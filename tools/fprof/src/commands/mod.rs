@@ -43,7 +43,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
-    Record(record::Record),
+    Record(Box<record::Record>),
     Report(report::Report),
     Hist(hist::Hist),
     Graph(graph::Graph),

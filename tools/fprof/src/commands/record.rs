@@ -3,6 +3,7 @@
 //! `fprof record`.
 
 mod every;
+mod url;
 
 use super::options::{announce_saved, seconds, RunOptions, DEFAULT_PROFILE};
 use crate::analysis::{with_key, Key};

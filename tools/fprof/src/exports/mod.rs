@@ -10,6 +10,7 @@ pub mod flame;
 pub mod folded;
 mod names;
 pub mod pprof;
+pub mod push;
 pub mod report;
 pub mod rows;
 pub mod speedscope;

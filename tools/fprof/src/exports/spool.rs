@@ -43,7 +43,7 @@ impl Spool {
             files: VecDeque::new(),
             failures: 0,
         };
-        spool.find_earlier_files().with_context(|| {
+        spool.prepare().with_context(|| {
             let folder = folder.display();
             format!("cannot use {folder} as a folder for profiles; choose another -o")
         })?;
@@ -69,9 +69,36 @@ impl Spool {
             }
         }
         self.failures = 0;
-        self.files.extend(self.limit.map(|_| path.clone()));
-        while self.delete_oldest(0) {}
+        self.count_in(&path);
         Ok(path)
+    }
+
+    /// Moves in a file from another spool of the same host and format, and deletes old ones.
+    pub fn adopt(&mut self, file: &Path) -> io::Result<()> {
+        let path = self.folder.join(file.file_name().unwrap_or_default());
+        fs::create_dir_all(&self.folder)?;
+        fs::rename(file, &path)?;
+        self.count_in(&path);
+        Ok(())
+    }
+
+    /// Returns the files that are in the folder now, oldest first.
+    pub fn list(&self) -> io::Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(&self.folder)? {
+            let entry = entry?;
+            let is_ours = entry.file_name().to_str().is_some_and(|n| self.is_ours(n));
+            if is_ours && entry.file_type()?.is_file() {
+                files.push(entry.path());
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+
+    fn count_in(&mut self, path: &Path) {
+        self.files.extend(self.limit.map(|_| path.into()));
+        while self.delete_oldest(0) {}
     }
 
     /// Deletes a file if there are too many, counting `unwritten` others.
@@ -81,17 +108,10 @@ impl Spool {
         too_many && self.files.pop_front().map(delete).is_some()
     }
 
-    fn find_earlier_files(&mut self) -> Result<()> {
+    fn prepare(&mut self) -> Result<()> {
         fs::create_dir_all(&self.folder)?;
         tempfile::tempfile_in(&self.folder)?;
-        for entry in fs::read_dir(&self.folder)? {
-            let entry = entry?;
-            let is_ours = entry.file_name().to_str().is_some_and(|n| self.is_ours(n));
-            if is_ours && entry.file_type()?.is_file() {
-                self.files.push_back(entry.path());
-            }
-        }
-        self.files.make_contiguous().sort();
+        self.files = self.list()?.into();
         Ok(())
     }
 

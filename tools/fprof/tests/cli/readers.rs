@@ -8,6 +8,7 @@ use serde_json::Value;
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 /// The self time of each path that has any.
 pub type Times = BTreeMap<Vec<String>, u64>;
@@ -26,14 +27,39 @@ pub struct Pprof {
     sample_types: Vec<Numbers>,
     #[prost(message, repeated, tag = "2")]
     samples: Vec<Sample>,
+    #[prost(message, repeated, tag = "3")]
+    mappings: Vec<Mapping>,
     #[prost(message, repeated, tag = "4")]
     locations: Vec<Location>,
     #[prost(message, repeated, tag = "5")]
-    functions: Vec<Numbers>,
+    functions: Vec<Function>,
     #[prost(string, repeated, tag = "6")]
     strings: Vec<String>,
+    #[prost(uint64, tag = "9")]
+    time_nanos: u64,
+    #[prost(message, required, tag = "11")]
+    period_type: Numbers,
     #[prost(uint64, tag = "14")]
     default_type: u64,
+    /// The size of the message, in a field that the format does not have.
+    #[prost(uint64, tag = "99")]
+    bytes: u64,
+}
+
+#[derive(Message)]
+struct Mapping {
+    #[prost(uint64, tag = "5")]
+    file: u64,
+}
+
+#[derive(Message)]
+struct Function {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "2")]
+    name: u64,
+    #[prost(uint64, tag = "4")]
+    file: u64,
 }
 
 /// Any message of which only the first two fields matter.
@@ -65,9 +91,71 @@ struct Location {
 
 impl Pprof {
     pub fn read(file: &Path) -> Self {
-        let (file, mut bytes) = (std::fs::File::open(file).unwrap(), Vec::new());
-        GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
-        Self::decode(&bytes[..]).unwrap()
+        Self::unpack(&std::fs::read(file).unwrap())
+    }
+
+    pub fn unpack(file: &[u8]) -> Self {
+        let mut message = Vec::new();
+        let bytes = GzDecoder::new(file).read_to_end(&mut message).unwrap() as u64;
+        Self {
+            bytes,
+            ..Self::decode(&message[..]).unwrap()
+        }
+    }
+
+    /// Returns why a store would refuse it, by Pyroscope's `validate.go` and default limits.
+    pub fn objection(&self) -> Option<&'static str> {
+        let has_bad_name = |kind: &Numbers| self.string(kind.first).contains(['-', ':']);
+        let mut types = self.sample_types.iter().chain([&self.period_type]);
+        let objections = [
+            (self.bytes > 2 << 20, "push rate limit exceeded"),
+            (
+                self.age().as_secs() > 3600,
+                "is outside of ingestion window",
+            ),
+            (
+                self.samples.len() > 16_000,
+                "exceeds the samples count limit",
+            ),
+            (types.any(has_bad_name), "sample type contains - or :"),
+        ];
+        objections
+            .into_iter()
+            .find_map(|(holds, text)| holds.then_some(text))
+    }
+
+    pub fn age(&self) -> Duration {
+        let time = SystemTime::UNIX_EPOCH + Duration::from_nanos(self.time_nanos);
+        time.elapsed().unwrap()
+    }
+
+    pub fn period_type(&self) -> String {
+        let Numbers { first, second } = self.period_type;
+        format!("{}/{}", self.string(first), self.string(second))
+    }
+
+    pub fn first_mapping(&self) -> &str {
+        self.string(self.mappings[0].file)
+    }
+
+    /// Returns `function file:line=value` for each sample whose leaf has a line.
+    pub fn lines(&self) -> Vec<String> {
+        let describe = |sample: &Sample| {
+            let leaf = self
+                .locations
+                .iter()
+                .find(|l| l.id == sample.locations[0])?;
+            let Numbers {
+                first,
+                second: line,
+            } = leaf.lines[0];
+            let function = self.functions.iter().find(|f| f.id == first)?;
+            let (name, file) = (self.string(function.name), self.string(function.file));
+            (line > 0).then(|| format!("{name} {file}:{line}={}", sample.values[1]))
+        };
+        let mut lines: Vec<_> = self.samples.iter().filter_map(describe).collect();
+        lines.sort();
+        lines
     }
 
     fn string(&self, index: u64) -> &str {
@@ -106,7 +194,7 @@ impl Pprof {
         let mut types = self.sample_types.iter();
         let column = types.position(|t| t.first == self.default_type).unwrap();
         let locations: HashMap<_, _> = self.locations.iter().map(|l| (l.id, &l.lines)).collect();
-        let names: HashMap<_, _> = self.functions.iter().map(|f| (f.first, f.second)).collect();
+        let names: HashMap<_, _> = self.functions.iter().map(|f| (f.id, f.name)).collect();
         let path = |sample: &Sample| {
             let lines = sample.locations.iter().flat_map(|id| locations[id]);
             let names = lines.map(|line| self.string(names[&line.first]).to_owned());

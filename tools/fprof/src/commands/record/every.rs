@@ -2,27 +2,48 @@
 
 //! `fprof record --every`: one run, and a file for each interval of it.
 
-use super::rescue;
+use super::{rescue, url::UrlParser};
 use crate::analysis::{merge, with_key, Key};
 use crate::commands::options::seconds;
+use crate::exports::push::{Endpoint, Pusher};
 use crate::exports::{pprof, spool::Spool};
-use crate::model::{self, info, Profile, Weight};
+use crate::model::{self, info, Profile};
 use crate::output::{note, Output};
 use crate::sources::live::{Event, Plan, Recording};
 use crate::views::caveats;
-use anyhow::{bail, Context, Result};
+use anyhow::{bail, ensure, Context, Result};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-#[derive(Clone, Copy, Default, Eq, PartialEq, clap::ValueEnum)]
+/// Unlike a command line, the environment is not in `ps` or the journal.
+const CREDENTIALS: &str = "FPROF_PUSH_AUTH";
+/// Where in the folder a file goes once the store has it.
+const SENT: &str = "sent";
+
+#[derive(Clone, Copy, Eq, PartialEq, clap::ValueEnum)]
 enum Format {
     /// Our own, for every other verb
-    #[default]
     Fprof,
     /// pprof's, for a store such as Pyroscope or Parca
     Pprof,
+}
+
+impl Format {
+    fn open(self, folder: &Path, keep: Option<NonZeroUsize>) -> Result<Spool> {
+        let extension = match self {
+            Self::Fprof => "fprof",
+            Self::Pprof => "pb.gz",
+        };
+        let system = rustix::system::uname();
+        Spool::open(
+            folder,
+            &system.nodename().to_string_lossy(),
+            extension,
+            keep,
+        )
+    }
 }
 
 #[derive(clap::Args)]
@@ -32,7 +53,7 @@ pub struct Every {
     #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "output")]
     pub every: Option<Duration>,
 
-    /// The format of those profiles [default: fprof]
+    /// The format of those profiles [default: fprof, or pprof with --push]
     #[arg(long, value_enum, requires = "every")]
     format: Option<Format>,
 
@@ -43,6 +64,17 @@ pub struct Every {
     /// Label those profiles with this, besides their host, kernel and architecture
     #[arg(long, value_name = "KEY=VALUE", value_parser = label, requires = "every")]
     label: Vec<(String, String)>,
+
+    /// Keep every path in pprof files, even more than stores take by default
+    #[arg(long, requires = "every")]
+    all_paths: bool,
+
+    /// Send those profiles to Pyroscope at this URL, and then move them into the subfolder sent
+    ///
+    /// A profile that cannot be sent waits in the folder, whatever --keep says, for this recording
+    /// or a later one. USER:PASSWORD can be in the URL, or in $FPROF_PUSH_AUTH.
+    #[arg(long, value_name = "URL", value_parser = UrlParser, requires = "every")]
+    push: Option<Endpoint>,
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {
@@ -67,7 +99,11 @@ impl Every {
         key: Option<Key>,
     ) -> Result<ExitCode> {
         let mut intervals = Intervals::open(self, folder, key)?;
+        let push = self.prepare_push(folder)?;
         let mut recording = Recording::start(plan)?;
+        // The command is forked by now, which wants a process without threads.
+        let pusher = push.map(|(endpoint, queue, sent)| Pusher::start(endpoint, queue, sent));
+        let pusher = pusher.transpose()?;
         note(format_args!(
             "recording in {} mode into {}, a profile every {} s",
             recording.mode(),
@@ -80,8 +116,43 @@ impl Every {
                     "{error:#}; the next profile will include this interval"
                 ));
             }
+            pusher.iter().for_each(Pusher::wake);
         }
-        recording.finish(|profile| intervals.finish(profile))
+        let status = recording.finish(|profile| intervals.finish(profile));
+        if let Some(unsent @ 1..) = pusher.map(Pusher::finish) {
+            note(format_args!(
+                "profiles that wait in {} for the next recording with --push: {unsent}",
+                folder.display()
+            ));
+        }
+        status
+    }
+
+    fn format(&self) -> Result<Format> {
+        ensure!(
+            self.push.is_none() || self.format != Some(Format::Fprof),
+            "--push sends pprof files; leave out --format"
+        );
+        let usual = self.push.as_ref().map_or(Format::Fprof, |_| Format::Pprof);
+        Ok(self.format.unwrap_or(usual))
+    }
+
+    /// Returns where to push, what, and where that goes afterwards.
+    fn prepare_push(&self, folder: &Path) -> Result<Option<(Endpoint, Spool, Spool)>> {
+        let Some(endpoint) = self.push.clone() else {
+            return Ok(None);
+        };
+        // The store would put its own in place of this label.
+        let service = self.label.iter().rfind(|(key, _)| key == "service_name");
+        let service = service.map(|(_, value)| value.as_str());
+        let credentials = std::env::var(CREDENTIALS).ok().filter(|c| !c.is_empty());
+        // The command, which may run as another user, has no business with them.
+        std::env::remove_var(CREDENTIALS);
+        Ok(Some((
+            endpoint.or(service, credentials),
+            Format::Pprof.open(folder, None)?,
+            Format::Pprof.open(&folder.join(SENT), self.keep)?,
+        )))
     }
 }
 
@@ -95,7 +166,7 @@ fn next_tick(start: Instant, interval: Duration) -> Option<Instant> {
 struct Intervals<'a> {
     spool: Spool,
     format: Format,
-    labels: &'a [(String, String)],
+    options: &'a Every,
     key: Option<Key>,
     /// The sum of the intervals that could not be written yet.
     unsaved: Option<Profile>,
@@ -103,27 +174,26 @@ struct Intervals<'a> {
 
 impl<'a> Intervals<'a> {
     fn open(options: &'a Every, folder: &Path, key: Option<Key>) -> Result<Self> {
-        let format = options.format.unwrap_or_default();
-        let (extension, key) = match format {
-            Format::Fprof => ("fprof", key),
-            Format::Pprof => ("pb.gz", Some(key.unwrap_or_default())),
-        };
-        let system = rustix::system::uname();
-        let host = system.nodename().to_string_lossy();
+        let format = options.format()?;
+        let keep = options.keep.filter(|_| options.push.is_none());
         Ok(Self {
-            spool: Spool::open(folder, &host, extension, options.keep)?,
+            spool: format.open(folder, keep)?,
             format,
-            labels: &options.label,
+            options,
             key,
             unsaved: None,
         })
     }
 
     fn save(&mut self, mut profile: Profile) -> Result<()> {
-        for (key, value) in self.labels {
+        for (key, value) in &self.options.label {
             profile.info.set(format!("{}{key}", info::LABEL), value);
         }
-        if let Some(key) = self.key {
+        let key = match self.format {
+            Format::Fprof => self.key,
+            Format::Pprof => Some(self.key.unwrap_or(Key::FunctionWithLines)),
+        };
+        if let Some(key) = key {
             profile = with_key(profile, key);
         }
         if let Some(earlier) = &self.unsaved {
@@ -146,12 +216,16 @@ impl<'a> Intervals<'a> {
 
     fn write(&mut self, profile: &Profile) -> Result<PathBuf> {
         let started = Duration::from_nanos(profile.info.number(info::STARTED_NS).unwrap_or(0));
+        let options = pprof::Options {
+            key: self.key.unwrap_or_default(),
+            notes: &caveats::losses(&profile.info),
+            ..Default::default()
+        };
         self.spool.add(started, |out: &mut Output| {
             Ok(match self.format {
                 Format::Fprof => model::save(profile, out),
-                Format::Pprof => {
-                    pprof::write(out, profile, Weight::Time, &caveats::losses(&profile.info))
-                }
+                Format::Pprof if self.options.all_paths => pprof::write(out, profile, options),
+                Format::Pprof => pprof::write_fitted(out, profile, options),
             }?)
         })
     }

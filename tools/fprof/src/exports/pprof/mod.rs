@@ -2,118 +2,144 @@
 
 //! pprof's gzipped protocol buffer, which Pyroscope and Parca take too.
 
+mod code;
+mod fit;
+mod layer;
 mod proto;
 mod stack;
 
-use super::names;
-use crate::analysis::{Outline, Shape};
-use crate::model::{info, Info, Labels, Measurements, Profile, Symbols, Tree, Weight};
+use crate::analysis::{with_key, Key, Outline};
+use crate::model::{info, Info, Profile, Symbol, SymbolKind, Symbols, Weight};
 use crate::text::printable;
-use flate2::{write::GzEncoder, Compression};
+use flate2::{read::GzDecoder, write::GzEncoder, Compression};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
+use layer::{layers, Layer, CPU, NANOSECONDS, TIME};
 use prost::Message;
 use stack::{PlainStack, RunStack, Stack};
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
+use std::time::{Duration, SystemTime};
 
 const BUFFER_BYTES: usize = 1 << 17;
 /// Readers take some gigabytes for this many frames in all, so any more are written in runs.
 const MOST_PLAIN_FRAMES: u64 = 200_000_000;
 const RUNS_NOTE: &str = "the paths are very deep, so runs of frames are stored as if inlined";
-const NANOSECONDS: &str = "nanoseconds";
-const COUNT: &str = "count";
+const THINNED_NOTE: &str = "to fit a store, the lightest paths have [other paths] as their caller";
 
-/// Call paths, and the sample types that their weights go under: name, unit and weight.
-struct Layer<'a> {
-    tree: Cow<'a, Tree>,
-    types: Vec<(&'a str, &'a str, Weight)>,
+/// How a profile is to be written.
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// What pprof shows first, if there is such.
+    pub weight: Weight,
+    /// What makes two frames one function. They keep the source lines that they have.
+    pub key: Key,
+    /// The file's comments.
+    pub notes: &'a [String],
 }
 
-impl<'a> Layer<'a> {
-    fn new(tree: Cow<'a, Tree>, types: &[(&'a str, &'a str, Weight)]) -> Self {
-        let types = types.to_vec();
-        Self { tree, types }
-    }
-
-    /// Counts the frames of all its samples.
-    fn frames(&self) -> u64 {
-        let ends = self
-            .tree
-            .totals(|node| (node.calls > 0 || node.self_ns > 0).into());
-        ends.into_iter().sum()
-    }
+/// Writes all of `profile`.
+pub fn write(out: impl Write, profile: &Profile, options: Options<'_>) -> io::Result<()> {
+    let all = profile.merged();
+    let layers = layers(&profile.info, &profile.symbols, &all);
+    pack(out, |out| {
+        encode(out, &profile.info, &profile.symbols, &layers, options)
+    })
 }
 
-/// Returns all that a profile has. The last layer is what pprof shows first.
-fn layers<'a>(info: &'a Info, all: &'a Measurements) -> Vec<Layer<'a>> {
-    let shape = Shape::new(info, all);
-    let calls = ("calls", COUNT, Weight::Calls);
-    let time = |name| (name, NANOSECONDS, Weight::Time);
-    let totals = || Cow::Owned(all.flat_tree(|stats| stats.total));
-    let own = || Cow::Owned(all.flat_tree(|stats| stats.self_time));
+/// Writes `profile` within the default limits of stores, at the cost of detail if need be.
+pub fn write_fitted(out: impl Write, profile: &Profile, options: Options<'_>) -> io::Result<()> {
+    let (all, mut bytes) = (profile.merged(), Vec::new());
+    let whole = layers(&profile.info, &profile.symbols, &all);
+    if whole.iter().map(Layer::samples).sum::<usize>() <= fit::MOST_SAMPLES {
+        encode(&mut bytes, &profile.info, &profile.symbols, &whole, options)?;
+    }
+    if !(1..=fit::MOST_BYTES).contains(&bytes.len()) {
+        bytes = encode_thinned(with_key(profile.clone(), options.key), options)?;
+    }
+    pack(out, |out| out.write_all(&bytes))
+}
 
-    // pprof adds up only files with the same types, so those must not depend on what was seen.
-    let mut layers = if all.has_exact_paths(info) {
-        let paths = Cow::Borrowed(&all.calls);
-        vec![Layer::new(paths, &[calls, time("time")])]
-    } else if shape.detailed {
-        vec![
-            Layer::new(totals(), &[time("total")]),
-            Layer::new(own(), &[calls, time("time")]),
-        ]
-    } else if shape.timed {
-        vec![Layer::new(totals(), &[calls, time("total")])]
-    } else {
-        Vec::from_iter(shape.counted.then(|| Layer::new(own(), &[calls])))
+/// Returns the `file` that was written earlier, with the present as its time.
+pub fn redated(file: &[u8]) -> io::Result<Vec<u8>> {
+    // Of two values for one field, the later counts.
+    let date = proto::Profile {
+        time_nanos: nanoseconds(now()),
+        ..Default::default()
     };
-    if shape.sampled {
-        let weight = match info.get(info::UNIT) {
-            None => time("cpu"),
-            Some(info::UNKNOWN_UNIT) => ("weight", COUNT, Weight::Time),
-            Some(event) => (event, COUNT, Weight::Time),
-        };
-        let types = [("samples", COUNT, Weight::Calls), weight];
-        let place = if shape.timed { 0 } else { layers.len() };
-        layers.insert(place, Layer::new(Cow::Borrowed(&all.samples), &types));
-    }
-    layers
+    let mut redated = Vec::new();
+    pack(&mut redated, |out| {
+        io::copy(&mut GzDecoder::new(file), out)?;
+        out.write_all(&date.encode_to_vec())
+    })?;
+    Ok(redated)
 }
 
-/// Writes `profile`, with `notes` as its comments. pprof shows `weight` first, if there is such.
-pub fn write(
-    out: impl Write,
-    profile: &Profile,
-    weight: Weight,
-    notes: &[String],
+fn pack<W: Write>(
+    out: W,
+    fill: impl FnOnce(&mut BufWriter<GzEncoder<W>>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let (info, all) = (&profile.info, profile.merged());
-    let layers = layers(info, &all);
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(out, Compression::fast()));
+    fill(&mut out)?;
+    out.into_inner()?.finish().map(drop)
+}
+
+fn encode_thinned(mut profile: Profile, options: Options<'_>) -> io::Result<Vec<u8>> {
+    let all = profile.take_merged();
+    let Profile { info, symbols, .. } = &mut profile;
+    let other = symbols.intern(Symbol::new(SymbolKind::Marker, fit::OTHER_PATHS));
+    let mut budget = fit::MOST_SAMPLES;
+    loop {
+        let (mut layers, mut notes) = (layers(info, symbols, &all), options.notes.to_vec());
+        notes.extend(fit::thin(&mut layers, budget, other).then(|| THINNED_NOTE.into()));
+        let (notes, mut bytes) = (&notes[..], Vec::new());
+        encode(
+            &mut bytes,
+            info,
+            symbols,
+            &layers,
+            Options { notes, ..options },
+        )?;
+        if bytes.len() <= fit::MOST_BYTES || budget == fit::FEWEST_SAMPLES {
+            return Ok(bytes);
+        }
+        // Names do not shrink in proportion, hence the margin.
+        let samples: usize = layers.iter().map(Layer::samples).sum();
+        budget = (samples * (fit::MOST_BYTES / 10 * 9) / bytes.len()).max(fit::FEWEST_SAMPLES);
+    }
+}
+
+fn encode(
+    out: &mut impl Write,
+    info: &Info,
+    symbols: &Symbols,
+    layers: &[Layer<'_>],
+    options: Options<'_>,
+) -> io::Result<()> {
     let mut strings = Strings::new();
     let mut sample = proto::Samples::default();
     sample.sample.label = labels(info, &mut strings);
 
-    let mut head = head(info, &layers, weight, &mut strings);
+    let mut head = head(info, layers, options.weight, &mut strings);
     let in_runs = layers.iter().map(Layer::frames).sum::<u64>() > MOST_PLAIN_FRAMES;
-    let notes = notes.iter().map(String::as_str);
+    let notes = options.notes.iter().map(String::as_str);
     let notes = notes.chain(in_runs.then_some(RUNS_NOTE));
     head.comment = notes.map(|note| strings.index(note)).collect();
-    describe_code(&mut head, &profile.symbols, &mut strings);
+    let locations = code::describe(&mut head, layers, symbols, options.key, &mut strings);
     head.string_table = strings.0.into_iter().collect();
 
-    let mut out = BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(out, Compression::fast()));
     out.write_all(&head.encode_to_vec())?;
     let mut stack: Box<dyn Stack> = match in_runs {
         true => Box::new(RunStack::new(&head.location)),
         false => Box::new(PlainStack::default()),
     };
     let mut first_type = 0;
-    for layer in &layers {
+    for layer in layers {
         sample.sample.value = vec![0; head.sample_type.len()];
-        write_samples(&mut out, layer, first_type, &mut *stack, &mut sample)?;
+        write_samples(out, layer, first_type, &locations, &mut *stack, &mut sample)?;
         first_type += layer.types.len();
     }
-    out.into_inner()?.finish().map(drop)
+    Ok(())
 }
 
 struct Strings(IndexSet<String, RandomState>);
@@ -140,22 +166,34 @@ fn signed(number: u64) -> i64 {
     i64::try_from(number).unwrap_or(i64::MAX)
 }
 
+fn nanoseconds(time: Duration) -> i64 {
+    time.as_nanos().try_into().unwrap_or(i64::MAX)
+}
+
+fn now() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// Stores refuse a key that comes twice, so the user's `host` replaces ours.
 fn labels(info: &Info, strings: &mut Strings) -> Vec<proto::Label> {
-    let label = |(key, value): (&str, &str)| {
-        let is_origin = [info::HOST, info::KERNEL, info::ARCH].contains(&key);
-        let key = key.strip_prefix(info::LABEL).or(is_origin.then_some(key))?;
-        (!value.is_empty()).then(|| proto::Label {
-            key: strings.index(key),
-            text: strings.index(value),
-        })
+    let origin = [info::HOST, info::KERNEL, info::ARCH].map(|key| Some((key, info.get(key)?)));
+    let own = info.iter().filter(|(_, value)| !value.is_empty());
+    let own = own.map(|(key, value)| Some((key.strip_prefix(info::LABEL)?, value)));
+    let labels = BTreeMap::from_iter(origin.into_iter().chain(own).flatten());
+    let label = |(key, value)| proto::Label {
+        key: strings.index(key),
+        text: strings.index(value),
     };
-    info.iter().filter_map(label).collect()
+    labels.into_iter().map(label).collect()
 }
 
 fn head(info: &Info, layers: &[Layer<'_>], shown: Weight, strings: &mut Strings) -> proto::Profile {
+    // Text does not say when it was taken, and stores refuse a profile of 1970.
+    let duration = info.duration().unwrap_or_default();
+    let started = info.number(info::STARTED_NS).map(Duration::from_nanos);
     let mut head = proto::Profile {
-        time_nanos: signed(info.number(info::STARTED_NS).unwrap_or(0)),
-        duration_nanos: signed(info.number(info::DURATION_NS).unwrap_or(0)),
+        time_nanos: nanoseconds(started.unwrap_or_else(|| now().saturating_sub(duration))),
+        duration_nanos: nanoseconds(duration),
         ..Default::default()
     };
     for (kind, unit, weight) in layers.iter().flat_map(|layer| &layer.types) {
@@ -165,9 +203,11 @@ fn head(info: &Info, layers: &[Layer<'_>], shown: Weight, strings: &mut Strings)
         }
     }
     // Stores name a series after its period type, so every profile needs one.
-    (head.period_type, head.period) = match info.sample_hz() {
+    let mut types = layers.iter().flat_map(|layer| &layer.types);
+    let may_sleep = types.any(|(kind, ..)| kind == TIME);
+    (head.period_type, head.period) = match info.sample_hz().filter(|_| info.unit() == "ns") {
         Some(hz) => (
-            Some(strings.value_type("cpu", NANOSECONDS)),
+            Some(strings.value_type(if may_sleep { TIME } else { CPU }, NANOSECONDS)),
             signed(1_000_000_000 / hz),
         ),
         None => (head.sample_type.last().copied(), 1),
@@ -175,57 +215,19 @@ fn head(info: &Info, layers: &[Layer<'_>], shown: Weight, strings: &mut Strings)
     head
 }
 
-/// Adds a function and a location for each symbol, both with its index plus one as their id.
-fn describe_code(head: &mut proto::Profile, symbols: &Symbols, strings: &mut Strings) {
-    let mut files = IndexSet::<_, RandomState>::default();
-    let names = names::distinct(symbols, &Labels::new(symbols));
-    for (id, ((_, symbol), name)) in (1..).zip(symbols.iter().zip(names)) {
-        let file = match symbol.is_code() && !symbol.is_kernel() {
-            true => &symbol.module,
-            false => symbol.module_name(),
-        };
-        head.function.push(proto::Function {
-            id,
-            name: strings.index(&name),
-            // pprof cuts `<>` and `()` out of a name that equals its system name.
-            system_name: match printable(&symbol.name) == name {
-                true => 0,
-                false => strings.index(&symbol.name),
-            },
-            filename: strings.index(&symbol.file),
-        });
-        head.location.push(proto::Location {
-            id,
-            mapping_id: match file {
-                "" => 0,
-                file => files.insert_full(file).0 as u64 + 1,
-            },
-            line: vec![proto::Line {
-                function_id: id,
-                line: symbol.line.into(),
-            }],
-        });
-    }
-    let mappings = (1..).zip(files).map(|(id, file)| proto::Mapping {
-        id,
-        filename: strings.index(file),
-        has_functions: true,
-    });
-    head.mapping = mappings.collect();
-}
-
 /// Writes a sample for each node that has weight, reusing `message`.
 fn write_samples(
     out: &mut impl Write,
     layer: &Layer<'_>,
     first_type: usize,
+    locations: &[u64],
     stack: &mut dyn Stack,
     message: &mut proto::Samples,
 ) -> io::Result<()> {
     let mut bytes = Vec::new();
     for (depth, id) in Outline::new(&layer.tree, Weight::Time).walk() {
         let (node, sample) = (&layer.tree[id], &mut message.sample);
-        stack.visit(depth, node.symbol.index() as u64 + 1);
+        stack.visit(depth, locations[node.symbol.index()]);
         for (value, (.., weight)) in sample.value[first_type..].iter_mut().zip(&layer.types) {
             *value = signed(weight.of(node));
         }

@@ -72,6 +72,10 @@ pub struct Mapping {
     pub filename: u64,
     #[prost(bool, tag = "7")]
     pub has_functions: bool,
+    #[prost(bool, tag = "8")]
+    pub has_filenames: bool,
+    #[prost(bool, tag = "9")]
+    pub has_line_numbers: bool,
 }
 
 #[derive(Message)]

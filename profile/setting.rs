@@ -153,6 +153,18 @@ settings! {
     Filter = "filter", AtStart, Syntax::List(Entries::Functions);
     /// The functions to leave out.
     Notrace = "notrace", AtStart, Syntax::List(Entries::Functions);
+    /// The functions whose calls alone are profiled, with all that they call.
+    Below = "below", AtStart, Syntax::List(Entries::Functions);
+    /// How many levels of calls are profiled, or 0 for all.
+    MaxDepth = "max_depth", AtStart, up_to(1000);
+    /// Whether each hit has its whole kernel and user callchain for a path.
+    Stacks = "stacks", AtStart, flag(false);
+    /// How many of the slowest outermost calls are kept whole.
+    KeepSlowest = "keep_slowest", AtStart, up_to(100);
+    /// How many of the last outermost calls that returned an errno are kept whole.
+    KeepFailed = "keep_failed", AtStart, up_to(100);
+    /// The threads to profile, without the others of their processes.
+    Threads = "threads", AtStart, Syntax::List(Entries::Pids);
     /// The processes to profile, with their descendants.
     Pids = "pids", AtStart, Syntax::List(Entries::Pids);
     /// The control group to profile.

@@ -94,6 +94,40 @@ entries! {
         pub ns: U64,
     }
 
+    /// One call that was kept whole.
+    pub struct KeptCall {
+        /// [`Self::SLOWEST`] or [`Self::FAILED`].
+        pub reason: U32,
+        /// Its task's symbol, with the process.
+        pub task: U32,
+        /// The thread.
+        pub thread: U32,
+        /// How many of its last events had no room.
+        pub lost: U32,
+        /// When it began, in nanoseconds since 1970.
+        pub began_ns: U64,
+        /// The registers of the first six arguments, and then that of the result.
+        pub values: [U64; 7],
+        /// A bit for each of `values` that may have been a kernel address, and is 0 in its place.
+        pub hidden: U64,
+    }
+
+    /// A frame above a kept call, the call itself, or a call or a wait within it.
+    pub struct Event {
+        /// The function, the place of a frame, or `[sleep]` or `[preempted]`.
+        pub symbol: U32,
+        /// How far below the kept call it is. Another tracer's calls can make it skip.
+        pub depth: U32,
+        /// [`Self::CALLER`] and the like.
+        pub flags: U32,
+        /// The error that its result is, if the function returns errors; or 0.
+        pub errno: U32,
+        /// How long after the kept call it began.
+        pub start_ns: U64,
+        /// How long it took.
+        pub duration_ns: U64,
+    }
+
     /// The end of one call path.
     pub struct Node {
         /// The index of an earlier node of the section, or [`Node::NO_PARENT`].
@@ -217,6 +251,24 @@ impl Timing {
             squares: self.squares.get(),
         }
     }
+}
+
+impl KeptCall {
+    /// It was among the slowest of its CPU.
+    pub const SLOWEST: u32 = 1;
+    /// It was among the last of its CPU that returned an errno.
+    pub const FAILED: u32 = 2;
+}
+
+impl Event {
+    /// It is a frame of the callchain. Those come first, from the outermost, and have no times.
+    pub const CALLER: u32 = 1;
+    /// Its return was not seen, so it has no duration.
+    pub const OPEN: u32 = 2;
+    /// Only the low half of its result is an errno, as for an `int`.
+    pub const NARROW_ERRNO: u32 = 4;
+    /// It is the first call of a hard interrupt, an NMI or a soft interrupt that no task ran itself.
+    pub const INTERRUPT: u32 = 8;
 }
 
 impl Node {

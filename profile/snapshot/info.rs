@@ -21,3 +21,5 @@ pub const SAMPLER_TIME_NS: &str = "sampler_time_ns";
 pub const CALL_COST_PS: &str = "call_cost_ps";
 /// How far that may be off.
 pub const COST_ERROR_PS: &str = "cost_error_ps";
+/// What the hooks cost on the calls that `below` and `max_depth` left out, which are in no record.
+pub const SKIPPED_TIME_NS: &str = "skipped_time_ns";

@@ -8,7 +8,9 @@ pub mod info;
 mod read;
 mod write;
 
-pub use entries::{Bucket, Count, Entry, Node, Part, PartKind, Span, Symbol, SymbolKind, Timing};
+pub use entries::{
+    Bucket, Count, Entry, Event, KeptCall, Node, Part, PartKind, Span, Symbol, SymbolKind, Timing,
+};
 pub use read::{Error, Section, Snapshot};
 pub use write::Writer;
 
@@ -49,6 +51,8 @@ pub enum Kind {
     End,
     /// [`Part`]s.
     Parts,
+    /// One [`KeptCall`], and then its [`Event`]s.
+    Kept,
 }
 
 #[derive(FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]

@@ -4,8 +4,8 @@
 
 use super::super::histogram::BUCKETS;
 use super::{
-    checksum::Checksum, Bucket, Count, Entry, Kind, Node, Part, SectionHeader, Span, Symbol,
-    Timing, ALIGNMENT, MAGIC, VERSION,
+    checksum::Checksum, Bucket, Count, Entry, Event, KeptCall, Kind, Node, Part, SectionHeader,
+    Span, Symbol, Timing, ALIGNMENT, MAGIC, VERSION,
 };
 use core::fmt;
 use zerocopy::{little_endian::U64, FromBytes};
@@ -51,6 +51,8 @@ pub enum Section<'a> {
     Histograms(&'a [Bucket]),
     /// What the statistics do not tell apart.
     Parts(&'a [Part]),
+    /// One call that was kept whole, and its events in the order of their beginning.
+    Kept(&'a KeptCall, &'a [Event]),
     /// Exact call paths.
     CallTree(&'a [Node]),
     /// Sampled call paths.
@@ -128,6 +130,9 @@ impl<'a> Snapshot<'a> {
             Section::Counts(counts) => counts.iter().all(|count| known(count.symbol.get())),
             Section::Timings(timings) => timings.iter().all(|timing| known(timing.symbol.get())),
             Section::Parts(parts) => parts.iter().all(|part| known(part.symbol.get())),
+            Section::Kept(call, events) => {
+                known(call.task.get()) && events.iter().all(|event| known(event.symbol.get()))
+            }
             Section::Histograms(buckets) => buckets
                 .iter()
                 .all(|bucket| known(bucket.symbol.get()) && bucket.bucket < BUCKETS),
@@ -179,6 +184,11 @@ impl<'a> RawSection<'a> {
             raw if raw.is(Kind::Timings) => Section::Timings(entries(payload)?),
             raw if raw.is(Kind::Histograms) => Section::Histograms(entries(payload)?),
             raw if raw.is(Kind::Parts) => Section::Parts(entries(payload)?),
+            raw if raw.is(Kind::Kept) => {
+                let (call, events) = KeptCall::ref_from_prefix(payload)
+                    .map_err(|_| Error::Damaged("a kept call is cut short"))?;
+                Section::Kept(call, entries(events)?)
+            }
             raw if raw.is(Kind::CallTree) => Section::CallTree(entries(payload)?),
             raw if raw.is(Kind::SampleTree) => Section::SampleTree(entries(payload)?),
             _ => return Ok(None),

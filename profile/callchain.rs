@@ -3,6 +3,7 @@
 //! One sampled callchain, from the unwinders to the tree.
 
 use super::{
+    frames::{Depth, MAX_DEPTH},
     local64::Local64,
     site::{Marker, Site},
     table::Storage,
@@ -29,6 +30,17 @@ enum Space {
     User,
 }
 
+/// One entry of a chain.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Frame {
+    /// A kernel address.
+    Kernel(u64),
+    /// A user address.
+    User(u64),
+    /// Frames that were not found, or that had no room.
+    Gap,
+}
+
 /// Where a chain is in a tree.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Merged {
@@ -40,7 +52,7 @@ pub struct Merged {
 
 /// The frames of one sample, innermost first.
 pub struct Callchain<'a> {
-    entries: &'a Scratch,
+    entries: &'a [Local64],
     length: usize,
     space: Space,
     cut: bool,
@@ -50,7 +62,7 @@ impl<'a> Callchain<'a> {
     /// Begins a chain with its kernel part.
     pub fn new(scratch: &'a Scratch) -> Self {
         Self {
-            entries: scratch,
+            entries: &scratch.0,
             length: 0,
             space: Space::Kernel,
             cut: false,
@@ -83,10 +95,27 @@ impl<'a> Callchain<'a> {
     }
 
     fn push(&mut self, entry: u64) {
-        if let Some(slot) = self.entries.0.get(self.length) {
+        if let Some(slot) = self.entries.get(self.length) {
             slot.store(entry);
             self.length = self.length.wrapping_add(1);
         }
+    }
+
+    /// Returns the frames, from the outermost.
+    #[inline(always)]
+    pub fn frames(&self) -> impl Iterator<Item = Frame> + 'a {
+        let mut space = self.space;
+        let entries = self.entries.iter().take(self.length).rev();
+        let frames = entries.filter_map(move |entry| match (entry.load(), space) {
+            (USER_MARKER, _) => {
+                space = Space::Kernel;
+                None
+            }
+            (GAP, _) => Some(Frame::Gap),
+            (address, Space::Kernel) => Some(Frame::Kernel(address)),
+            (address, Space::User) => Some(Frame::User(address)),
+        });
+        self.cut.then_some(Frame::Gap).into_iter().chain(frames)
     }
 
     /// Finds or adds the chain's path below `root`.
@@ -102,21 +131,12 @@ impl<'a> Callchain<'a> {
     ) -> Result<Merged, NodeId> {
         let truncated = Site::from(Marker::Truncated);
         let (mut end, mut has_user_frames) = (root, true);
-        if self.cut {
-            end = tree.child(end, truncated)?;
-        }
-
-        let mut space = self.space;
-        for entry in self.entries.0.iter().take(self.length).rev() {
-            let site = match (entry.load(), space) {
-                (USER_MARKER, _) => {
-                    space = Space::Kernel;
-                    continue;
-                }
-                (_, Space::User) if !has_user_frames => continue,
-                (GAP, _) => truncated,
-                (address, Space::Kernel) => kernel_site(address),
-                (address, Space::User) => user_site(address).unwrap_or_else(|| {
+        for frame in self.frames() {
+            let site = match frame {
+                Frame::User(_) if !has_user_frames => continue,
+                Frame::Gap => truncated,
+                Frame::Kernel(address) => kernel_site(address),
+                Frame::User(address) => user_site(address).unwrap_or_else(|| {
                     has_user_frames = false;
                     truncated
                 }),
@@ -127,5 +147,46 @@ impl<'a> Callchain<'a> {
             end,
             has_user_frames,
         })
+    }
+}
+
+/// The chains of one task's open calls. That of an inner call ends in those of the outer ones, so
+/// they share their entries.
+#[cfg_attr(not(loom), derive(zerocopy_derive::FromZeros))]
+pub struct Saved {
+    /// The outermost is the last.
+    entries: Scratch,
+    /// Bits 63..1: how many entries the chain of the call at each depth has. 0: whether it is cut.
+    shapes: [Local64; MAX_DEPTH],
+}
+
+impl Saved {
+    /// Saves the chain of the call at `depth`, which must have its user part.
+    pub fn set(&self, depth: Depth, chain: &Callchain<'_>) {
+        let outward = chain.entries.iter().take(chain.length);
+        for (to, from) in self.entries.0.iter().rev().zip(outward.rev()) {
+            to.store(from.load());
+        }
+        self.shapes[depth.index()].store(((chain.length as u64) << 1) | u64::from(chain.cut));
+    }
+
+    /// Returns the chain of the open call at `depth`.
+    pub fn get(&self, depth: Depth) -> Callchain<'_> {
+        let shape = self.shapes[depth.index()].load();
+        let length = (shape >> 1) as usize;
+        let first = self.entries.0.len().saturating_sub(length);
+        Callchain {
+            entries: self.entries.0.get(first..).unwrap_or_default(),
+            length,
+            space: Space::User,
+            cut: shape & 1 != 0,
+        }
+    }
+
+    /// Returns whether the call at `depth` has the chain of the one before it, as after a jump.
+    pub fn is_tail_call(&self, depth: Depth) -> bool {
+        let before = self.shapes.get(depth.index().wrapping_sub(1));
+        let shape = self.shapes[depth.index()].load();
+        shape & 1 == 0 && before.is_some_and(|before| before.load() == shape)
     }
 }

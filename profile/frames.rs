@@ -95,6 +95,14 @@ pub struct Reading {
     cost_sum: u64,
 }
 
+impl Reading {
+    /// Returns the time by a clock that stands still within hooks.
+    #[inline(always)]
+    pub fn without_cost(self) -> u64 {
+        self.now.wrapping_sub(self.cost_sum >> FRACTION_BITS)
+    }
+}
+
 /// One call on the shadow stack.
 #[cfg_attr(not(loom), derive(zerocopy_derive::FromZeros))]
 #[repr(transparent)]
@@ -137,6 +145,12 @@ impl Stack {
     #[inline(always)]
     pub fn subtract(&self, ticks: u64) {
         self.cost_sum.add(not_negative(ticks) << FRACTION_BITS);
+    }
+
+    /// The same for a `cost` with the binary places of a [`Cost`].
+    #[inline(always)]
+    pub fn subtract_cost(&self, cost: u64) {
+        self.cost_sum.add(cost);
     }
 
     /// Returns the time outside all calls since this was last asked. It can be negative.
@@ -190,12 +204,14 @@ impl Stack {
         self.depths_in_use().filter_map(|depth| self.site(depth))
     }
 
-    /// Opens a call, in place of any that is still open at `depth`.
+    /// Opens a call, in place of any that is still open at `depth`. Returns when it began.
     #[inline(always)]
-    pub fn enter(&self, depth: Depth, site: Site, clock: impl Fn() -> u64) {
+    pub fn enter(&self, depth: Depth, site: Site, clock: impl Fn() -> u64) -> Reading {
         let depths = (depth.index() + 1) as u64;
         self.reached.modify(|reached| reached.max(depths));
-        self.enter_vacant::<true>(depth, site, self.read::<true>(clock));
+        let start = self.read::<true>(clock);
+        self.enter_vacant::<true>(depth, site, start);
+        start
     }
 
     /// Opens a call on the fast path, at a depth that [`Self::is_vacant`].

@@ -13,6 +13,8 @@ use super::{
 use core::ops::Index;
 
 const KIB: usize = 1 << 10;
+/// Room for sixteen calls of the most events that a log can have.
+const KEPT_BYTES: usize = 8448 * KIB;
 
 /// One of a CPU's tables.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -29,19 +31,22 @@ pub enum TableKind {
     CallTree,
     /// A [`Node`] for each sampled path, in nanoseconds.
     SampleTree,
+    /// The events of the calls that are kept whole.
+    Kept,
     /// The tasks and user addresses that the trees refer to.
     Labels,
 }
 
 impl TableKind {
     /// Every table, in the order of their discriminants.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Counts,
         Self::Timings,
         Self::Histograms,
         Self::Parts,
         Self::CallTree,
         Self::SampleTree,
+        Self::Kept,
         Self::Labels,
     ];
 
@@ -54,6 +59,7 @@ impl TableKind {
             Self::Parts => Kind::Parts,
             Self::CallTree => Kind::CallTree,
             Self::SampleTree => Kind::SampleTree,
+            Self::Kept => Kind::Kept,
             Self::Labels => Kind::Symbols,
         }
     }
@@ -72,10 +78,12 @@ impl TableKind {
             }
             Self::Parts if needs.parts => (functions * 8).min(32 * KIB) * size_of::<Counter>(),
             Self::CallTree if needs.call_tree => {
-                (functions * KIB).clamp(32 * KIB, 960 * KIB) * size_of::<Node>()
+                let least = if needs.stacks { 256 * KIB } else { 32 * KIB };
+                (functions * KIB).clamp(least, 960 * KIB) * size_of::<Node>()
             }
             Self::SampleTree if needs.samples => 256 * KIB * size_of::<Node>(),
-            Self::Labels if needs.samples => 64 * KIB * size_of::<LabelRecord>(),
+            Self::Kept if needs.logs => KEPT_BYTES,
+            Self::Labels if needs.samples || needs.stacks => 64 * KIB * size_of::<LabelRecord>(),
             Self::Labels if needs.call_tree => 16 * KIB * size_of::<LabelRecord>(),
             _ => 0,
         };

@@ -14,9 +14,13 @@ pub mod detail;
 pub mod filter;
 pub mod frames;
 pub mod histogram;
+#[cfg(not(loom))]
+pub mod kept;
 pub mod label;
 pub mod layout;
 pub mod local64;
+#[cfg(not(loom))]
+pub mod log;
 pub mod loss;
 pub mod meter;
 pub mod mode;

@@ -28,6 +28,12 @@ pub struct Needs {
     pub task_state: bool,
     /// A tree of exact call paths.
     pub call_tree: bool,
+    /// An unwinder at each hit, whose callchain is then the call's path.
+    pub stacks: bool,
+    /// A choice of calls by what they are within, or by their depth.
+    pub scope: bool,
+    /// A log of each task's outermost call, so that it can be kept whole.
+    pub logs: bool,
     /// Latency histograms.
     pub histograms: bool,
     /// Each function's time off the CPU and in open calls, for want of a tree that has those.
@@ -37,10 +43,15 @@ pub struct Needs {
 }
 
 impl Needs {
+    /// Whether the profile has callchains, and so user addresses.
+    pub fn callchains(self) -> bool {
+        self.samples || self.stacks || self.logs
+    }
+
     /// Whether call paths have to be inferred from entries.
     #[inline(always)]
     pub fn trails(self) -> bool {
-        self.call_tree && !self.returns
+        self.call_tree && !self.returns && !self.stacks
     }
 }
 

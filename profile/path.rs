@@ -112,13 +112,14 @@ impl Path {
     /// Finds the open calls again below `root`, which may be in another tree than before.
     /// Returns how many of them had room there and have none now.
     ///
-    /// `interrupt_root` is as for [`Self::enter`].
+    /// `interrupt_root` is as for [`Self::enter`]. `parent` may give another parent for each call.
     pub fn move_to<S: Storage<Target = [Node]>>(
         &self,
         tree: &Tree<S>,
         root: NodeId,
         stack: &Stack,
         interrupt_root: impl Fn(Context) -> Option<Marker>,
+        parent: impl Fn(Depth) -> Option<NodeId>,
     ) -> u64 {
         self.steps[0].set_place(Ok(root), Context::TASK);
         let (mut caller, mut newly_lost) = (&self.steps[0], 0u64);
@@ -128,7 +129,9 @@ impl Path {
             };
             let step = self.step(depth);
             let context = step.place().1;
-            let found = tree.child(caller.parent_for(tree, context, &interrupt_root), site);
+            let parent =
+                parent(depth).unwrap_or_else(|| caller.parent_for(tree, context, &interrupt_root));
+            let found = tree.child(parent, site);
             let had_room = step.0.get::<PLACE>() & LOST == 0;
             newly_lost = newly_lost.wrapping_add((had_room && found.is_err()).into());
             step.set_place(found, context);
@@ -181,6 +184,12 @@ impl Path {
         let found = tree.child(caller.parent_for(tree, context, interrupt_root), site);
         self.step(depth).open(found, context);
         found.is_ok()
+    }
+
+    /// Begins a call whose node has been `found` in another way.
+    #[inline(always)]
+    pub fn enter_at(&self, depth: Depth, found: Result<NodeId, NodeId>, context: Context) {
+        self.step(depth).open(found, context);
     }
 
     /// Ends the call at `depth`, and counts it.

@@ -125,6 +125,15 @@ impl<R: Record, S: Storage<Target = [R]>, const FLAT: bool> Table<S, FLAT> {
         None
     }
 
+    /// Returns whether there is a record of `key`, also where [`Self::find`] would miss it.
+    #[inline(always)]
+    pub fn contains(&self, key: u64) -> bool {
+        match self.slots.get(self.home(key)).map(|slot| slot.key().load()) {
+            Some(FREE) => false,
+            found => found == Some(key) || self.find_or_add_within(key, 0).is_some(),
+        }
+    }
+
     /// Returns the record of `key` and its index, unless it is new and the table is full.
     #[inline(always)]
     pub fn find_or_add(&self, key: u64) -> Option<(usize, &R)> {

@@ -147,11 +147,12 @@ impl<S: Storage<Target = [Node]>> Tree<S> {
         })
     }
 
-    /// Returns the calls of each node that has any, from any CPU.
-    pub fn calls(&self) -> impl Iterator<Item = (Site, u64)> + '_ {
-        let nodes = self.nodes.records();
-        let nodes = nodes.map(|(_, key, Node(slot))| (Site::split(key).0, slot.get::<CALLS>()));
-        nodes.filter(|(_, calls)| *calls != 0)
+    /// Returns each node that has calls, with its site and their number, from any CPU.
+    pub fn calls(&self) -> impl Iterator<Item = (NodeId, Site, u64)> + '_ {
+        self.nodes.records().filter_map(|(index, key, Node(slot))| {
+            let calls = slot.get::<CALLS>();
+            (calls != 0).then_some((NodeId(index as u32), Site::split(key).0, calls))
+        })
     }
 
     /// Visits, from any CPU, the nodes that have calls or time and their ancestors, parents first.

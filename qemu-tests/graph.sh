@@ -127,12 +127,12 @@ storm_leaves_every_call_on_its_path() {
 	stop
 	read_fixture
 	read_tables
-	read_path_calls
+	read_folded path_calls --weight calls --idle
 	expect "${path_calls[caller;fx_foo;fx_bar;fx_baz]}" -eq "${hits[fx_baz]}"
 	expect_paths path_calls '^\[nmi\];fx_shared$' -eq "${reading[nmis]}"
-	# The storm's thread calls its own CPU's handler directly, and so may an idle task.
-	expect_paths path_calls '^(\[(nmi|hardirq|softirq)\]|storm|swapper/[0-9]+);fx_shared$' \
-		-eq "${reading[shared_calls]}"
+	# The storm's thread calls its own CPU's handler directly, and any task may run a softirq.
+	expect_paths path_calls 'fx_shared$' -eq "${reading[shared_calls]}"
+	expect_paths path_calls '^\[(nmi|hardirq|softirq)\];.*;fx_shared$' -eq 0
 }
 
 sleep_is_a_node() {

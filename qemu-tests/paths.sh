@@ -58,10 +58,11 @@ another_tracer_leaves_the_paths_alone() {
 	set_tracer "$1"
 	profile_caller
 	fixture branch 2 0
-	fixture tail_call 5 || true
+	# It fails, since its return addresses differ under function_graph.
+	fixture tail_call 1 || true
 	stop
 	expect_calls 'caller;fx_'{left,right}{,';fx_left',';fx_right'}=1 \
-		'caller;fx_tail_caller'{,';fx_tail_callee'}=5
+		'caller;fx_tail_caller'{,';fx_tail_callee'}=1
 }
 
 # Nothing in it depends on time, or sleeps.
@@ -130,41 +131,62 @@ sleep_is_exact_and_below_its_call() {
 	expect_ns "${reading[asleep]}" "${report[fx_nap.off_cpu_ns]}" "${reading[fx_nap.outer]}"
 }
 
-# The whole run, in which the task never wakes, or the first part of it.
-wait_that_began_earlier_shows() {
-	name_task caller
-	fixture nap 0 "$2" &
-	pause 0.2
-	start "mode=$1" 'filter=*' overhead=measure "pids=$!"
-	pause 0.5
-	(($2 > 5000000)) || wait $!
-	stop
-	read_path_times
-	expect_paths path_ns '^caller;.*;fx_nap;.*\[sleep\]$' -ge 100000000
-	read_info
-	expect "$sum" -le $((${info[duration_ns]} * 11 / 10))
-}
-
-endless_wait_shows() {
-	wait_that_began_earlier_shows "$1" 6000000
-}
-
-wait_that_ends_shows() {
-	wait_that_began_earlier_shows "$1" 3000000
-}
-
-user_time_shows() {
+compute() {
 	local i
 
-	name_task caller
-	start "mode=$1" 'filter=*' overhead=subtract "pids=$BASHPID"
 	for ((i = 0; i < 5000; i++)); do :; done
+}
+
+# wait_in_pipe NAME
+wait_in_pipe() {
+	name_task "$1"
+	read -r _ <>"$tmp/$1"
+}
+
+is_waiting_in_pipe() {
+	[[ $(<"/proc/$1/wchan") == *pipe_read ]]
+}
+
+# One task waits for all of the run, and one for its first part.
+all_of_a_tasks_time_shows() {
+	local endless ending name whole
+
+	mkfifo "$tmp/endless" "$tmp/ending"
+	wait_in_pipe endless &
+	endless=$!
+	wait_in_pipe ending &
+	ending=$!
+	name_task caller
+	hold compute
+	wait_until is_waiting_in_pipe "$endless"
+	wait_until is_waiting_in_pipe "$ending"
+	start "mode=$1" "filter=$2" overhead=subtract "pids=$endless $ending $held"
+	resume "$held"
+	pause 0.1
+	echo >"$tmp/ending"
+	wait_for "$ending"
 	stop
+
+	read_info
+	read_path_times
+	for name in ending endless; do
+		expect_paths path_ns "^$name;.*;vfs_read;.*pipe_read;.*\[sleep\]" -ge 100000000
+	done
+	expect_between $((${info[duration_ns]} * 9 / 10)) "$sum" $((${info[duration_ns]} * 11 / 10))
+
 	read_folded path_ns --weight time --on-cpu
 	sum_paths path_ns '^caller;'
-	local whole=$sum
+	whole=$sum
 	sum_paths path_ns "^caller;.*${sys}_"
 	expect $((whole - sum)) -ge 10000000
+}
+
+time_is_whole_by_samples() {
+	all_of_a_tasks_time_shows paths "${sys}_*"
+}
+
+time_is_whole_by_returns() {
+	all_of_a_tasks_time_shows graph '*'
 }
 
 test_case indirect_calls_are_told_from_tail_calls
@@ -176,7 +198,6 @@ test_case another_tracer_leaves_the_paths_alone function function_graph
 test_case all_functions_have_the_paths_of_graph_mode
 test_case time_is_sampled_and_goes_to_tail_callers_too
 test_case sleep_is_exact_and_below_its_call
-test_case endless_wait_shows paths graph
-test_case wait_that_ends_shows paths graph
-test_case user_time_shows paths graph
+test_case time_is_whole_by_samples
+test_case time_is_whole_by_returns
 run_cases

@@ -10,14 +10,16 @@
 declare -rA good=(
 	[mode]=graph [filter]=fx_leaf [notrace]=fx_spin [pids]=1 [cgroup]=/ [cpus]='0,2-3'
 	[graph_time]=0 [sleep_time]=0 [threshold_us]=250 [text_offset]=1 [histogram]=1
+	[below]=fx_foo [max_depth]=3 [stacks]=1 [keep_slowest]=10 [keep_failed]=100 [threads]=1
 	[roots]=process [overhead]=subtract [sample_hz]=20000 [buffer_kb]=1048576
 )
 
 declare -rA bad=(
-	[mode]='fast|count time|' [filter]='fx_missing|fx_missing*|:mod:missing'
+	[mode]='fast|count time|' [filter]='fx_missing|fx_missing*|fx_missing:mod:fprof_fixture'
 	[notrace]='fx_missing' [pids]='init|-1|1 x|99999999999' [cgroup]='/missing'
 	[cpus]='all of them|3-1|0,9999' [graph_time]='2|on|' [sleep_time]='-1'
 	[threshold_us]='-1|1.5|5us|99999999999999999999' [text_offset]=2 [histogram]=2
+	[below]=fx_missing [max_depth]=1001 [stacks]=2 [keep_slowest]=101 [keep_failed]=-1 [threads]=x
 	[roots]=thread [overhead]=1 [sample_hz]='20001|-1' [buffer_kb]='1048577|4M|99999999999999999999'
 )
 

@@ -49,7 +49,10 @@ ASSUME(MCOUNT_INSN_SIZE == 5);
 ASSUME(offsetof(struct __arch_ftrace_regs, regs) == 0);
 #else
 ASSUME(PREEMPT_NEED_RESCHED == 1UL << 32);
+ASSUME_FIELD(__arch_ftrace_regs, regs, 0, 72);
 ASSUME_FIELD(__arch_ftrace_regs, fp, 80, 8);
+ASSUME_FIELD(__arch_ftrace_regs, lr, 88, 8);
+ASSUME_FIELD(__arch_ftrace_regs, pc, 104, 8);
 ASSUME_FIELD(frame_record_meta, type, 16, 8);
 ASSUME(FRAME_META_TYPE_PT_REGS == 2);
 #endif
@@ -82,8 +85,9 @@ ASSUME(sizeof(struct ftrace_ret_stack) == (IS_ENABLED(CONFIG_ARM64) ? 32 : 24));
 #endif
 
 #ifdef FAST_PATH_PATCH
-ASSUME_TYPE(fgraph_fast_ent_t, bool (*)(unsigned long, unsigned long));
-ASSUME_TYPE(fgraph_fast_ret_t, void (*)(unsigned long));
+ASSUME_TYPE(fgraph_fast_ent_t,
+	    bool (*)(unsigned long, unsigned long, struct ftrace_ops *, struct ftrace_regs *));
+ASSUME_TYPE(fgraph_fast_ret_t, void (*)(struct ftrace_regs *, unsigned long));
 ASSUME_TYPE(fgraph_uses_fast_path, bool (struct fgraph_ops *));
 #endif
 

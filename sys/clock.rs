@@ -54,3 +54,9 @@ pub(crate) fn monotonic_ns() -> u64 {
     // SAFETY: The function has no preconditions.
     unsafe { bindings::ktime_get_mono_fast_ns() }
 }
+
+/// The same for `CLOCK_REALTIME`.
+pub(crate) fn real_ns() -> u64 {
+    // SAFETY: The function has no preconditions.
+    unsafe { bindings::ktime_get_real_fast_ns() }
+}

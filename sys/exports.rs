@@ -46,8 +46,9 @@ pub(super) type trace_func_graph_ent_t =
     unsafe extern "C" fn(*mut ftrace_graph_ent, *mut fgraph_ops, *mut ftrace_regs) -> c_int;
 pub(super) type trace_func_graph_ret_t =
     unsafe extern "C" fn(*mut ftrace_graph_ret, *mut fgraph_ops, *mut ftrace_regs);
-pub(super) type fgraph_fast_ent_t = unsafe extern "C" fn(c_ulong, c_ulong) -> bool;
-pub(super) type fgraph_fast_ret_t = unsafe extern "C" fn(c_ulong);
+pub(super) type fgraph_fast_ent_t =
+    unsafe extern "C" fn(c_ulong, c_ulong, *mut ftrace_ops, *mut ftrace_regs) -> bool;
+pub(super) type fgraph_fast_ret_t = unsafe extern "C" fn(*mut ftrace_regs, c_ulong);
 pub(super) type fprobe_entry_cb =
     unsafe extern "C" fn(*mut fprobe, c_ulong, c_ulong, *mut ftrace_regs, *mut c_void) -> c_int;
 pub(super) type fprobe_exit_cb =

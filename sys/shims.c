@@ -79,10 +79,12 @@ fault:
 	return 0;
 }
 
-/* local_clock() gives the same, but can be traced. */
 u64 rust_fprof_local_clock(void)
 {
-	return sched_clock_cpu(raw_smp_processor_id());
+	/* local_clock() is then a function, and can be traced. */
+	if (IS_ENABLED(CONFIG_HAVE_UNSTABLE_SCHED_CLOCK))
+		return sched_clock_cpu(raw_smp_processor_id());
+	return local_clock();
 }
 
 #ifdef CONFIG_ARM64

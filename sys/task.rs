@@ -113,27 +113,19 @@ impl<'a> Task<'a> {
 
     /// Returns the id of the process as `namespace` sees it, or 0 if it does not.
     pub(crate) fn process_id_in(self, namespace: &Namespace) -> u32 {
-        let signal = read_once!(self, signal);
-        let namespace = namespace.0.as_ptr();
-        // `task_tgid_nr_ns` does the same, but is traceable.
-        //
-        // SAFETY: `signal` lives as long as the task, and RCU protects its `pids`, each of which
-        // has `level + 1` numbers. We hold a reference to `namespace`.
-        unsafe {
-            let kind = bindings::pid_type_PIDTYPE_TGID as usize;
-            let pid = (&raw const (*signal).pids[kind]).read_volatile();
-            let level = (*namespace).level;
-            if pid.is_null() || level > (*pid).level {
-                return 0;
-            }
-            let numbers = (&raw const (*pid).numbers).cast::<bindings::upid>();
-            let number = &*numbers.add(level as usize);
-            if number.ns == namespace {
-                number.nr as u32
-            } else {
-                0
-            }
-        }
+        let (signal, kind) = (
+            read_once!(self, signal),
+            bindings::pid_type_PIDTYPE_TGID as usize,
+        );
+        // SAFETY: `signal` lives as long as the task, and RCU protects its `pids`.
+        unsafe { namespace.number_of((&raw const (*signal).pids[kind]).read_volatile()) }
+    }
+
+    /// The same for the thread.
+    pub(crate) fn thread_id_in(self, namespace: &Namespace) -> u32 {
+        let pid = read_once!(self, thread_pid);
+        // SAFETY: RCU protects it.
+        unsafe { namespace.number_of(pid) }
     }
 
     /// Returns words of which one changes when the running task's addresses change their meaning:
@@ -184,8 +176,8 @@ pub(crate) fn for_each_thread<F: FnMut(Task<'_>)>(mut visit: F) {
     unsafe { shims::rust_fprof_visit_threads(trampoline::<F>, (&raw mut visit).cast()) };
 }
 
-/// Returns the global id of the process of the thread that the running task knows as `pid`.
-pub(crate) fn process_of(pid: u32) -> Option<u32> {
+/// Returns the global ids of the thread that the running task knows as `pid`, and of its process.
+pub(crate) fn global_ids(pid: u32) -> Option<(u32, u32)> {
     let _rcu = kernel::sync::rcu::read_lock();
     // SAFETY: We are an RCU reader, and `pid_task` accepts a null pointer.
     let task = unsafe {
@@ -194,7 +186,7 @@ pub(crate) fn process_of(pid: u32) -> Option<u32> {
     };
     // SAFETY: `_rcu` protects the task for the rest of this function.
     let task = (!task.is_null()).then(|| unsafe { Task::from_raw(task) })?;
-    Some(task.process_id())
+    Some((task.thread_id(), task.process_id()))
 }
 
 /// A PID namespace.
@@ -204,5 +196,28 @@ impl Namespace {
     /// Returns the running task's.
     pub(crate) fn current() -> Result<Self> {
         current!().get_pid_ns().map(Self).ok_or(ESRCH)
+    }
+
+    /// `pid_nr_ns()`, which is traceable.
+    ///
+    /// # Safety
+    ///
+    /// `pid` must be null or valid.
+    unsafe fn number_of(&self, pid: *const bindings::pid) -> u32 {
+        let namespace = self.0.as_ptr();
+        // SAFETY: A `pid` has `level + 1` numbers, and we hold a reference to `namespace`.
+        unsafe {
+            let level = (*namespace).level;
+            if pid.is_null() || level > (*pid).level {
+                return 0;
+            }
+            let numbers = (&raw const (*pid).numbers).cast::<bindings::upid>();
+            let number = &*numbers.add(level as usize);
+            if number.ns == namespace {
+                number.nr as u32
+            } else {
+                0
+            }
+        }
     }
 }

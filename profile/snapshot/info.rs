@@ -21,5 +21,6 @@ pub const SAMPLER_TIME_NS: &str = "sampler_time_ns";
 pub const CALL_COST_PS: &str = "call_cost_ps";
 /// How far that may be off.
 pub const COST_ERROR_PS: &str = "cost_error_ps";
-/// What the hooks cost on the calls that `below` and `max_depth` left out, which are in no record.
+/// What the hooks cost beyond that: on the calls that `below` and `max_depth` left out, and on the
+/// callchains of timed calls.
 pub const SKIPPED_TIME_NS: &str = "skipped_time_ns";

@@ -10,6 +10,7 @@ readonly hooked_modes=(count time graph paths) timed_modes=(time graph)
 declare -rA default=(
 	[mode]=time [filter]='' [notrace]='' [pids]='' [cgroup]='' [cpus]=''
 	[graph_time]=1 [sleep_time]=1 [threshold_us]=0 [text_offset]=0 [histogram]=0
+	[below]='' [max_depth]=0 [stacks]=0 [keep_slowest]=0 [keep_failed]=0 [threads]=''
 	[roots]=name [overhead]=ignore [sample_hz]=0 [buffer_kb]=0
 )
 

@@ -9,7 +9,7 @@ use crate::{
 };
 use kernel::{
     prelude::*,
-    sizes::{SZ_128M, SZ_1K},
+    sizes::{SZ_128K, SZ_128M, SZ_1K, SZ_4M},
 };
 
 /// The memory of a whole run.
@@ -20,6 +20,8 @@ pub(super) struct Budget {
     pub(super) layout: Layout,
     /// How many tasks the pool has room for at first.
     pub(super) tasks: usize,
+    /// What each CPU has for the logs of calls that may be kept.
+    pub(super) log_bytes: usize,
     /// The bytes that one CPU's tables may grow to.
     max_cpu_bytes: usize,
 }
@@ -46,6 +48,8 @@ impl Budget {
             tasks = generous.max(Pool::capacity_for(threads).min(affordable));
         }
 
+        let log_bytes = usize::from(needs.logs) * (for_tables / cpus / 8).clamp(SZ_128K, SZ_4M);
+        let for_tables = for_tables.saturating_sub(log_bytes * cpus);
         let ideal = Layout::ideal(needs, functions);
         let (layout, max_cpu_bytes) = match for_tables / cpus {
             _ if buffer_kb != 0 => (ideal.scaled_to(buffer_kb * SZ_1K), 0),
@@ -57,6 +61,7 @@ impl Budget {
             needs,
             layout,
             tasks,
+            log_bytes,
             max_cpu_bytes,
         })
     }

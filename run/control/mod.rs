@@ -7,6 +7,7 @@
 
 mod attachment;
 mod budget;
+mod calibration;
 mod interval;
 mod registrations;
 mod run;

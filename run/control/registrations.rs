@@ -5,12 +5,12 @@
 use super::{
     attachment::HookedFunctions,
     budget::{self, Budget},
+    calibration::{Calibration, Costs},
     interval::Totals,
     sampler::Sampler,
 };
 use crate::{
     profile::{
-        cost::Cost,
         loss::Loss,
         setting::{Overhead, Setting},
     },
@@ -18,8 +18,8 @@ use crate::{
         filter::{FunctionFilter, TaskFilter},
         hooks::{self, Scheduling},
         settings::{RunConfig, Settings},
-        state::{fast_path, GlobalState, HookAccess, HookState, Pool, Rig},
-        symbols::{Catalog, Object},
+        state::{fast_path, GlobalState, HookAccess, HookState, Pool, Scope},
+        symbols::{site_at, Catalog, Object},
     },
     sys::{
         hook::Backend,
@@ -42,8 +42,8 @@ pub(super) struct Registrations {
     _suspend: suspend::Registration,
     /// There are none if the run only samples.
     hooked: Option<HookedFunctions>,
-    /// What measured the hooks before the run began, and its result, if the run is to know that.
-    rig: Option<(Rig, Cost)>,
+    /// There is one if the run is to know what its hooks cost.
+    calibration: Option<KBox<Calibration>>,
     budget: Budget,
     /// At most how many records in a CPU's newest table are of code that has gone.
     retired: usize,
@@ -73,23 +73,36 @@ impl Registrations {
         // All is allocated first, since hooked code is slow even before it is profiled.
         let tasks = TaskFilter::new(settings, tracefs)?;
         let pool = Pool::new(config.needs, budget.tasks, buffer_kb == 0)?;
-        let global = GlobalState::new(config, tasks, pool, queue.clone(), catalog)?;
+        let objects = || catalog.objects().iter().map(|object| &**object);
+        let below = hooked
+            .as_ref()
+            .map_or(Ok(None), |hooked| hooked.filter().below(objects()))?;
+        let scope = Scope::new(
+            &config,
+            below.as_ref().map(|below| below.len()),
+            budget.log_bytes,
+        )?;
+        add_below(&scope, below)?;
+        let global = GlobalState::new(config, tasks, pool, scope, queue.clone(), catalog)?;
         let cpus = settings.list(Setting::Cpus).cpu_mask()?;
         let state = HookState::new(global, budget.layout, &cpus)?;
         let suspend = suspend::Registration::new::<Scheduling>()?;
 
         fast_path::prepare();
-        let rig = measures
-            .then(|| Rig::new(config, queue, catalog))
+        let mut calibration = measures
+            .then(|| Calibration::new(config, &queue, catalog))
             .transpose()?;
         let probes = hooks::probes(state.global())?;
         if let Some(hooked) = &mut hooked {
             hooked.attach(catalog.own_object().filter(|_| measures))?;
             state.global().set_attached(hooked.count() != 0);
         }
-        let cost = rig.as_ref().map(Rig::measure);
-        if let Some(cost) = cost.filter(|_| config.subtracts()) {
-            state.global().subtract(cost);
+        if let Some(calibration) = &mut calibration {
+            calibration.measure();
+            if config.subtracts() {
+                let Costs { profiled, skipped } = calibration.costs();
+                state.global().subtract(profiled, skipped);
+            }
         }
         let access = HookAccess::new(state.clone())?;
         let sampler = config.needs.samples.then(|| Sampler::start(state));
@@ -99,7 +112,7 @@ impl Registrations {
             _probes: probes,
             _suspend: suspend,
             hooked,
-            rig: rig.zip(cost),
+            calibration,
             budget,
             retired: 0,
         })
@@ -122,8 +135,10 @@ impl Registrations {
     }
 
     /// Returns what the hooks cost at the start, if that was measured.
-    pub(super) fn cost(&self) -> Option<Cost> {
-        self.rig.as_ref().map(|(_, cost)| *cost)
+    pub(super) fn cost(&self) -> Option<Costs> {
+        self.calibration
+            .as_ref()
+            .map(|calibration| calibration.costs())
     }
 
     /// Returns the counts since the start.
@@ -161,6 +176,8 @@ impl Registrations {
         let Some(hooked) = &mut self.hooked else {
             return Ok(());
         };
+        let below = hooked.filter().below([object].into_iter())?;
+        add_below(self.access.state().global().scope(), below)?;
         hooked.add(object)?;
         let (state, functions) = (self.access.state(), hooked.count());
         state.global().set_attached(functions != 0);
@@ -197,7 +214,7 @@ impl Registrations {
     }
 
     /// Ends the run. Returns its counts, and [`Self::cost`] with an error that covers the end.
-    pub(super) fn stop(self) -> (Totals, Option<Cost>) {
+    pub(super) fn stop(self) -> (Totals, Option<Costs>) {
         let (state, missed_samples) = (self.access.state().clone(), self.missed_samples());
         let end = self.access.close();
         let (cpu_time_ns, sampler_time_ns) = state.time_spent_ns();
@@ -209,16 +226,23 @@ impl Registrations {
             sampler_time_ns,
             ..totals(&state, self.hooked.as_ref(), missed_samples)
         };
-        let is_attached = self
+        let mut calibration = self.calibration;
+        if self
             .hooked
             .as_ref()
-            .is_some_and(HookedFunctions::is_attached);
-        let cost = self.rig.as_ref().map(|(rig, cost)| match is_attached {
-            true => cost.checked_against(rig.measure()),
-            false => *cost,
-        });
-        (totals, cost)
+            .is_some_and(HookedFunctions::is_attached)
+        {
+            calibration
+                .iter_mut()
+                .for_each(|calibration| calibration.check());
+        }
+        (totals, calibration.map(|calibration| calibration.costs()))
     }
+}
+
+fn add_below(scope: &Scope, addresses: Option<KVVec<usize>>) -> Result {
+    let mut addresses = addresses.iter().flatten();
+    addresses.try_for_each(|address| scope.add(site_at(*address)))
 }
 
 fn totals(state: &HookState, hooked: Option<&HookedFunctions>, missed_samples: u64) -> Totals {

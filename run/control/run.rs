@@ -4,12 +4,12 @@
 
 use super::{
     attachment::HookedFunctions,
+    calibration::Costs,
     interval::{Interval, Totals},
     registrations::Registrations,
 };
 use crate::{
     profile::{
-        cost::Cost,
         loss::Loss,
         site::{Place, Site},
     },
@@ -39,7 +39,7 @@ pub(crate) struct Summary {
     pub(crate) functions: usize,
     pub(crate) interval: Interval,
     /// That of a call, if it was measured.
-    pub(crate) cost: Option<Cost>,
+    pub(crate) cost: Option<Costs>,
 }
 
 impl Summary {
@@ -82,7 +82,7 @@ pub(crate) struct Run {
     reachable: usize,
     unhooked_functions: u64,
     sampler: Option<Source>,
-    cost: Option<Cost>,
+    cost: Option<Costs>,
     global_filter: &'static str,
     started_at_ns: u64,
     /// From the start to the last rotation, and to the stop.
@@ -198,8 +198,10 @@ impl Run {
         let Some(registrations) = &mut self.registrations else {
             return;
         };
+        let scope = registrations.state().global().scope().clone();
         registrations.remove_code(text, || {
             let retire = |site| within(text, site).then(|| retired(self.functions.id_of(site)));
+            scope.retire(retire);
             let store = self.store.lock();
             let records = store.all().map(|tables| tables.retire_functions(retire));
             records.max().unwrap_or(0)
@@ -286,15 +288,15 @@ impl Run {
     }
 }
 
-/// Samples have the user addresses of all processes, which perf does not show to just anyone.
+/// Callchains have the user addresses of all processes, which perf does not show to just anyone.
 fn check_may_see_samples(config: &RunConfig) -> Result {
-    if !config.needs.samples {
+    if !config.needs.callchains() {
         return Ok(());
     }
     perf::check_permission().map_err(|error| {
         refuse!(
             error,
-            "samples need CAP_PERFMON, or from Linux 7.3 on kernel.perf_event_paranoid below 1"
+            "samples and callchains need CAP_PERFMON, or from Linux 7.3 on kernel.perf_event_paranoid below 1"
         )
     })
 }

@@ -9,7 +9,7 @@ use crate::{
     },
     run::{
         settings::{List, Settings},
-        symbols::{self, Catalog, Rules},
+        symbols::{self, Catalog, Object, Rules},
     },
     sys::{internals::Mount, symbol},
 };
@@ -79,6 +79,7 @@ impl Source {
 pub(crate) struct FunctionFilter {
     source: Source,
     lists: Lists,
+    below: List,
 }
 
 impl FunctionFilter {
@@ -89,12 +90,16 @@ impl FunctionFilter {
         };
         let (source, lists) = if !own.filter.is_empty() || !own.notrace.is_empty() {
             (Source::Settings, own)
-        } else if can_share {
+        } else if can_share && settings.list(Setting::Below).is_empty() {
             (Source::Global, Lists::default())
         } else {
             (Source::GlobalCopy, Lists::from_global(tracefs)?)
         };
-        Ok(Self { source, lists })
+        Ok(Self {
+            source,
+            lists,
+            below: settings.list(Setting::Below).try_clone()?,
+        })
     }
 
     pub(crate) fn is_everything(&self) -> bool {
@@ -107,14 +112,35 @@ impl FunctionFilter {
     }
 
     pub(crate) fn rules(&self) -> Result<Rules<'_>> {
-        Rules::new(self.lists.filter.entries(), self.lists.notrace.entries())
+        Rules::new(
+            self.lists.filter.entries(),
+            self.lists.notrace.entries(),
+            self.below.entries(),
+        )
     }
 
     /// Returns whether the run may select nothing yet, since it waits for a module.
     pub(crate) fn awaits_module(&self, catalog: &Catalog) -> bool {
         let mut entries = self.lists.filter.entries().map(Entry::parse);
-        self.source == Source::GlobalCopy
-            && entries.any(|entry| !symbols::matches_any(&entry, catalog))
+        entries.any(|entry| match self.source {
+            Source::GlobalCopy => !symbols::matches_any(&entry, catalog),
+            Source::Settings | Source::Global => symbols::awaits_module(&entry, catalog),
+        })
+    }
+
+    /// Returns the addresses of the functions of `below` in `objects`, unless it is empty.
+    pub(crate) fn below<'a>(
+        &self,
+        objects: impl Iterator<Item = &'a Object>,
+    ) -> Result<Option<KVVec<usize>>> {
+        if self.below.is_empty() {
+            return Ok(None);
+        }
+        let (rules, mut addresses) = (self.rules()?, KVVec::new());
+        for object in objects {
+            addresses.extend_from_slice(&rules.below(object)?, GFP_KERNEL)?;
+        }
+        Ok(Some(addresses))
     }
 
     /// Returns whether this is a copy of global lists that have changed since.

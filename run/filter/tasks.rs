@@ -60,10 +60,12 @@ impl Threads {
     }
 }
 
-/// The `pids` and `cgroup` of a run.
+/// The `pids`, `threads` and `cgroup` of a run.
 pub(crate) struct TaskFilter {
     included: Option<Threads>,
     excluded: Option<Threads>,
+    /// Those of `threads`, which count as included and pass that on to nobody.
+    named: Option<Threads>,
     /// Whether a new task joins the sets that its creator is in.
     inherited: bool,
     /// The processes that `pids` names, by global id, in order.
@@ -79,6 +81,7 @@ impl TaskFilter {
         Self {
             included: None,
             excluded: None,
+            named: None,
             inherited: true,
             ancestors: KVVec::new(),
             complete: Atomic::new(false),
@@ -92,21 +95,30 @@ impl TaskFilter {
             ..Self::none()
         };
 
-        let pids = settings.list(Setting::Pids);
-        if pids.is_empty() {
+        if settings.list(Setting::Pids).is_empty() && settings.list(Setting::Threads).is_empty() {
             filter.included = Threads::from_global(tracefs, c"set_ftrace_pid")?;
             filter.excluded = Threads::from_global(tracefs, c"set_ftrace_notrace_pid")?;
             filter.inherited = filter.has_threads() && follows_forks(tracefs)?;
             return Ok(filter);
         }
 
-        let processes = pids.entries().filter_map(parse_pid).filter_map(|pid| {
-            let process = task::process_of(pid);
-            process.or_else(|| refuse!(None, "pids: there is no process {pid}"))
-        });
-        filter.ancestors = memory::collect(processes)?;
-        if filter.ancestors.is_empty() {
+        let find = |setting: Setting, what: &'static str| {
+            let ids = settings.list(setting).entries().filter_map(parse_pid);
+            ids.filter_map(move |id| {
+                let found = task::global_ids(id);
+                found.or_else(|| refuse!(None, "{}: there is no {what} {id}", setting.name()))
+            })
+        };
+        filter.ancestors =
+            memory::collect(find(Setting::Pids, "process").map(|(_, process)| process))?;
+        let threads = memory::collect(find(Setting::Threads, "thread"))?;
+        if filter.ancestors.is_empty() && threads.is_empty() {
             return Err(ESRCH);
+        } else if !threads.is_empty() {
+            let named = filter.named.insert(Threads::new()?);
+            threads
+                .iter()
+                .for_each(|(thread, _)| named.set(*thread, true));
         }
         sort::by_key(&mut filter.ancestors, |id| *id);
         filter.included = Some(Threads::new()?);
@@ -132,6 +144,9 @@ impl TaskFilter {
 
     /// Decides about a new task, whose id an earlier one may have had.
     pub(crate) fn forked(&self, creator: Task<'_>, child: Task<'_>) {
+        if let Some(named) = &self.named {
+            named.set(child.thread_id(), false);
+        }
         for threads in [&self.included, &self.excluded].into_iter().flatten() {
             let member = self.inherited && threads.contains(creator.thread_id());
             // Until then the creator may be about to be included, and the child with it.
@@ -152,9 +167,14 @@ impl TaskFilter {
     /// Applies the part of the filter that is fixed for the life of a thread.
     #[inline(always)]
     pub(crate) fn admits_thread(&self, id: u32) -> bool {
+        let is_named = || {
+            self.named
+                .as_ref()
+                .is_some_and(|threads| threads.contains(id))
+        };
         self.included
             .as_ref()
-            .is_none_or(|threads| threads.contains(id))
+            .is_none_or(|threads| threads.contains(id) || is_named())
             && self
                 .excluded
                 .as_ref()
@@ -176,7 +196,9 @@ impl TaskFilter {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        let sets = [&self.included, &self.excluded].into_iter().flatten();
+        let sets = [&self.included, &self.excluded, &self.named]
+            .into_iter()
+            .flatten();
         sets.map(|threads| threads.0.bytes()).sum()
     }
 }

@@ -3,14 +3,18 @@
 //! The code that the kernel calls during a run. It owns nothing, and finds all through `state/`.
 //!
 //! It never allocates, sleeps, locks or panics. Function hooks also use no locked instruction and
-//! call nothing traceable, which `scripts/check-hooks` verifies in the built module.
+//! call nothing traceable but the unwinders, which `scripts/check-hooks` verifies in the built module.
 
+mod chains;
 mod counting;
 mod following;
+mod keeping;
 mod sampling;
 mod scheduling;
+mod stacks;
 mod timing;
 
+pub(crate) use keeping::IN_INTERRUPT;
 pub(crate) use sampling::Sampling;
 pub(crate) use scheduling::{probes, Scheduling};
 
@@ -21,6 +25,7 @@ use crate::sys::{
 };
 use counting::Counting;
 use following::Following;
+use stacks::CountingStacks;
 use timing::Timing;
 
 behind_trampolines!(Counting, Following);
@@ -30,6 +35,7 @@ pub(crate) fn backend(config: &RunConfig) -> Option<Backend> {
     let needs = config.needs;
     match (needs.call_tree, needs.histograms) {
         _ if needs.trails() => Some(Backend::for_paths::<Following>()),
+        _ if needs.stacks && !needs.returns => Some(Backend::for_stacks::<CountingStacks>()),
         _ if !needs.returns => needs.entries.then(Backend::for_counting::<Counting>),
         (false, false) => timing::<false, false>(config),
         (false, true) => timing::<false, true>(config),
@@ -39,10 +45,14 @@ pub(crate) fn backend(config: &RunConfig) -> Option<Backend> {
 }
 
 fn timing<const TREE: bool, const HISTOGRAM: bool>(config: &RunConfig) -> Option<Backend> {
-    match (config.clock, !config.graph_time || config.subtracts()) {
-        (Clock::Raw(_), false) => Backend::for_returns::<Timing<TREE, HISTOGRAM, true, false>>(),
-        (Clock::Raw(_), true) => Backend::for_returns::<Timing<TREE, HISTOGRAM, true, true>>(),
-        (Clock::Local, _) => Backend::for_returns::<Timing<TREE, HISTOGRAM, false, true>>(),
+    let adjusts = !config.graph_time || config.subtracts();
+    match config.clock {
+        Clock::Local => Backend::for_returns::<Timing<TREE, HISTOGRAM, false, true, true>>(),
+        _ if config.needs.scope => {
+            Backend::for_returns::<Timing<TREE, HISTOGRAM, true, true, true>>()
+        }
+        _ if adjusts => Backend::for_returns::<Timing<TREE, HISTOGRAM, true, true, false>>(),
+        _ => Backend::for_returns::<Timing<TREE, HISTOGRAM, true, false, false>>(),
     }
 }
 

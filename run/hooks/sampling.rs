@@ -2,19 +2,19 @@
 
 //! Sampling. This hook calls traceable code: the unwinders.
 
+use super::chains;
 use crate::{
     profile::{
-        callchain::{Callchain, Merged},
-        detail::{self, Detail, Fill},
-        label::{self, UserLabel},
+        callchain::Callchain,
+        detail,
         loss::Loss,
-        site::{Marker, Place, Site},
+        site::{Marker, Place},
         trail::Trail,
         tree::NodeId,
     },
     run::{
-        state::{CpuState, CpuTables, SlowPath},
-        symbols::{address_of, site_at},
+        state::{CpuState, CpuTables, Process, SlowPath},
+        symbols::address_of,
     },
     sys::{
         arch::MCOUNT_INSN_SIZE,
@@ -24,12 +24,9 @@ use crate::{
         perf::{self, Adjustment, Overflow, Sampler},
         stack::Stack,
         task::Task,
-        unwind::{self, Interrupted},
+        unwind::{Interrupted, Unwinder},
     },
 };
-
-/// A thread that has run for less than this may be one of thousands like it.
-const BRIEF_NS: u64 = 100_000_000;
 
 pub(crate) struct Sampling;
 
@@ -103,12 +100,9 @@ struct Sample<'a> {
 
 impl Sample<'_> {
     fn add_by_unwinding(&self, weight: u64) {
-        let unwinder = self.slow.cpu().global().unwinder();
-        self.add(None, weight, |chain| {
-            let store = |address| chain.store(address as u64);
-            if !unwinder.is_some_and(|unwinder| self.interrupted.kernel_frames(unwinder, store)) {
-                chain.store_gap();
-            }
+        self.add(None, weight, |unwinder, chain| {
+            self.interrupted
+                .kernel_frames(unwinder, |address| chain.store(address as u64))
         });
     }
 
@@ -120,7 +114,10 @@ impl Sample<'_> {
         let mut work = weight.wrapping_sub(own);
         if self.interrupted.in_user_mode() || Task::current(self.preempt).is_in_guest() {
             self.add_overhead(own, 0);
-            return self.add(None, work, |_| ());
+            if self.tables.writer.scope.has_all_paths() {
+                self.add(None, work, |_, _| true);
+            }
+            return;
         }
 
         let address = self.interrupted.address();
@@ -159,9 +156,22 @@ impl Sample<'_> {
             }
             _ => None,
         });
-        self.add(interrupt, work, |chain| {
-            let mut addresses = [address].into_iter().chain(sites().filter_map(address_of));
-            addresses.all(|address| chain.store(address as u64));
+        let scope = &self.tables.writer.scope;
+        let Some((too_deep, inside)) = scope
+            .part_of(sites())
+            .or(scope.has_all_paths().then_some((0, 0)))
+        else {
+            return;
+        };
+        self.add(interrupt, work, |_, chain| {
+            let end = too_deep.wrapping_add(inside);
+            let path = sites().filter_map(address_of).zip(0..end);
+            let path = path.filter_map(|(address, index)| (index >= too_deep).then_some(address));
+            let leaf = (too_deep == 0 && inside < scope.levels()).then_some(address);
+            leaf.into_iter()
+                .chain(path)
+                .all(|address| chain.store(address as u64));
+            true
         });
     }
 
@@ -184,9 +194,9 @@ impl Sample<'_> {
         &self,
         interrupt: Option<Marker>,
         weight: u64,
-        kernel_frames: impl FnOnce(&mut Callchain<'_>),
+        kernel_frames: impl FnOnce(&Unwinder, &mut Callchain<'_>) -> bool,
     ) {
-        let tree = &self.tables.sample_tree;
+        let (tree, global) = (&self.tables.sample_tree, self.slow.cpu().global());
         let lose = |loss| self.tables.writer.losses.add(loss, 1);
         let root = match interrupt {
             Some(marker) => Ok(tree.marker(NodeId::TOP, marker)),
@@ -194,59 +204,20 @@ impl Sample<'_> {
         };
         let (Ok(root) | Err(root)) = root.inspect_err(|_| lose(Loss::Roots));
 
-        let end = match self.tables.scratch(IrqContext::current().level()) {
+        let end = if Task::current(self.preempt).is_in_guest() {
             // The registers are the host's, at the point where it entered the guest.
-            _ if Task::current(self.preempt).is_in_guest() => {
-                tree.child(root, Marker::Guest.into())
-            }
-            Some(scratch) => {
-                let mut chain = Callchain::new(scratch);
-                kernel_frames(&mut chain);
-                if interrupt.is_none() {
-                    chain.begin_user();
-                    unwind::user_frames(self.preempt, |address| chain.store(address as u64));
-                }
-                self.merge(&chain, root).map(|merged| {
-                    if !merged.has_user_frames {
-                        lose(Loss::UserFrames);
-                    }
-                    merged.end
-                })
-            }
-            None => Err(root),
+            tree.child(root, Marker::Guest.into())
+        } else {
+            let chain = match interrupt {
+                Some(_) => chains::take_kernel_part(self.slow, kernel_frames),
+                None => chains::take(self.slow, self.preempt, kernel_frames),
+            };
+            let process = Process::current(global, self.preempt);
+            chain.map_or(Err(root), |chain| {
+                process.merge(&chain, self.tables, tree, root)
+            })
         };
         let (Ok(end) | Err(end)) = end.inspect_err(|_| lose(Loss::Samples));
         tree.add_call(end, weight);
-    }
-
-    fn merge(&self, chain: &Callchain<'_>, root: NodeId) -> Result<Merged, NodeId> {
-        let (task, tables) = (Task::current(self.preempt), self.tables);
-        let detail = match task.cpu_time_ns() {
-            ..BRIEF_NS => Detail::BriefProcess,
-            _ => Detail::UserFrames,
-        };
-        let may_add = Fill::of(&tables.sample_tree, &tables.labels).allows(detail);
-        let generation = label::hash(Task::mapping_generation(self.preempt));
-        let pid = self.slow.cpu().global().process_id(task);
-        let seen_ns = clock::monotonic_ns();
-        chain.merge_into(&tables.sample_tree, root, kernel_site, |address| {
-            let label = UserLabel {
-                pid,
-                address,
-                seen_ns,
-            };
-            tables.labels.user(&label, generation, may_add)
-        })
-    }
-}
-
-/// Firmware runs outside the addresses that a site can hold, and has no names anyway.
-fn kernel_site(address: u64) -> Site {
-    let site = site_at(address as usize);
-    let nameless = Site::new(Place::Retired(0));
-    if address_of(site) == Some(address as usize) {
-        site
-    } else {
-        nameless
     }
 }

@@ -18,14 +18,15 @@ use kernel::prelude::*;
 pub(crate) fn probes(global: &GlobalState) -> Result<KVec<Probe>> {
     let (needs, tasks) = (global.config().needs, global.tasks());
     let filters_calls = needs.entries && (tasks.has_threads() || tasks.has_cgroup());
+    let has_paths = needs.task_state && needs.call_tree;
     let events = [
         (
             Event::Switching,
             needs.task_state || global.config().is_metered() || filters_calls,
         ),
         (Event::Forked, needs.task_state || tasks.has_threads()),
-        (Event::Renamed, needs.call_tree),
-        (Event::SoftirqRaised, needs.call_tree),
+        (Event::Renamed, has_paths),
+        (Event::SoftirqRaised, has_paths),
         (Event::Regrouped, needs.entries && tasks.has_cgroup()),
     ];
 

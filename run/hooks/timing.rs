@@ -5,6 +5,7 @@
 //! An entry only opens a frame. The return looks up the record and adds the hit and the time
 //! together, so both are on one CPU wherever the call began.
 
+use super::{keeping, stacks};
 use crate::{
     profile::{
         frames::{Call, Depth, Reading},
@@ -14,10 +15,15 @@ use crate::{
         site::Site,
     },
     run::{
-        state::{fast_path, CpuState, CpuTables, Recorder, SlowPath},
+        state::{fast_path, Caller, CpuState, CpuTables, Position, Recorder, SlowPath},
         symbols::site_at,
     },
-    sys::{clock::Clock, context::Level, cpu::PreemptOff, hook::ReturnHook},
+    sys::{
+        clock::Clock,
+        context::{IrqContext, Level},
+        cpu::PreemptOff,
+        hook::{Regs, ReturnHook},
+    },
 };
 
 /// Calls this deep look for overruns when they return, so that `[lost]` goes below the right one.
@@ -27,37 +33,49 @@ const NEARLY_TOO_DEEP: usize = 56;
 /// The hook, compiled so that a run does not pay for what it does not use.
 ///
 /// `TREE` keeps call paths and `HISTOGRAM` buckets. `RAW` knows that the clock is the raw one, and
-/// `ADJUST` heeds `graph_time` and subtracts the hooks' cost.
+/// `ADJUST` heeds `graph_time` and subtracts the hooks' cost. `SCOPE` heeds `below` and `max_depth`,
+/// and fills logs.
 pub(super) struct Timing<
     const TREE: bool,
     const HISTOGRAM: bool,
     const RAW: bool,
     const ADJUST: bool,
+    const SCOPE: bool,
 >;
 
-impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const ADJUST: bool> ReturnHook
-    for Timing<TREE, HISTOGRAM, RAW, ADJUST>
+impl<
+        const TREE: bool,
+        const HISTOGRAM: bool,
+        const RAW: bool,
+        const ADJUST: bool,
+        const SCOPE: bool,
+    > ReturnHook for Timing<TREE, HISTOGRAM, RAW, ADJUST, SCOPE>
 {
     #[inline(always)]
-    fn enter(preempt: &PreemptOff, address: usize, depth: usize) -> bool {
+    fn enter(preempt: &PreemptOff, address: usize, depth: usize, regs: Regs<'_>) -> bool {
         let site = site_at(address);
         match Self::enter_quickly::<false>(preempt, site, depth) {
             Some(()) => true,
-            None if TREE => Self::enter_displaced(site, depth, preempt),
-            None => enter_slowly(site, depth, preempt),
+            None if TREE || SCOPE => Self::enter_displaced(site, depth, preempt, regs),
+            None => enter_slowly(site, depth, preempt, regs),
         }
     }
 
     #[inline(always)]
-    fn leave(preempt: &PreemptOff, depth: usize) {
-        if Self::leave_quickly(preempt, depth).is_none() {
-            Self::leave_slowly(depth, preempt);
+    fn leave(preempt: &PreemptOff, regs: Regs<'_>, depth: usize) {
+        if Self::leave_quickly(preempt, regs, depth).is_none() {
+            Self::leave_slowly(regs, depth, preempt);
         }
     }
 }
 
-impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const ADJUST: bool>
-    Timing<TREE, HISTOGRAM, RAW, ADJUST>
+impl<
+        const TREE: bool,
+        const HISTOGRAM: bool,
+        const RAW: bool,
+        const ADJUST: bool,
+        const SCOPE: bool,
+    > Timing<TREE, HISTOGRAM, RAW, ADJUST, SCOPE>
 {
     #[inline(always)]
     fn enter_quickly<const SEARCH: bool>(
@@ -68,6 +86,9 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const ADJUST: boo
         let depth = Depth::new(depth)?;
         let task = fast_path::task(preempt)?;
         let recorder = || fast_path::recorder(preempt, task);
+        if SCOPE && recorder()?.scope().position_of(depth.index()) != Position::Inside {
+            return None;
+        }
         let known = match TREE {
             true => Some(recorder()?.find_known_call::<SEARCH>(depth, site)?),
             false => None,
@@ -80,7 +101,22 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const ADJUST: boo
             }),
         }?;
 
-        // Nothing has changed so far, so the slow path could have started afresh.
+        if let Some(log) = SCOPE.then(recorder).flatten().and_then(Recorder::log) {
+            let (slots, context) = (
+                &recorder()?.tables().chunks().slots,
+                IrqContext::current().bits(),
+            );
+            log.enter(
+                slots,
+                log.take()?,
+                depth,
+                site,
+                context,
+                start.without_cost(),
+            );
+        }
+
+        // Nothing else has changed so far, so the slow path could have started afresh.
         if let Some(known) = known {
             known.enter();
         }
@@ -91,19 +127,26 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const ADJUST: boo
     /// Out of line, so that the search for a node takes none of the common case's registers.
     #[cold]
     #[inline(never)]
-    fn enter_displaced(site: Site, depth: usize, preempt: &PreemptOff) -> bool {
+    fn enter_displaced(site: Site, depth: usize, preempt: &PreemptOff, regs: Regs<'_>) -> bool {
+        let recorder = fast_path::task(preempt).and_then(|task| fast_path::recorder(preempt, task));
+        if let Some(recorder) =
+            recorder.filter(|recorder| SCOPE && is_left_out(*recorder, site, depth))
+        {
+            recorder.skip_call();
+            return false;
+        }
         Self::enter_quickly::<true>(preempt, site, depth).is_some()
-            || enter_slowly(site, depth, preempt)
+            || enter_slowly(site, depth, preempt, regs)
     }
 
     #[inline(always)]
-    fn leave_quickly(preempt: &PreemptOff, depth: usize) -> Option<()> {
+    fn leave_quickly(preempt: &PreemptOff, regs: Regs<'_>, depth: usize) -> Option<()> {
         let depth = Depth::new(depth).filter(|_| !TREE || depth < NEARLY_TOO_DEEP)?;
         let recorder = fast_path::recorder(preempt, fast_path::task(preempt)?)?;
         let end = recorder
             .stack()
             .try_read::<ADJUST>(|| Self::now(preempt, recorder.tables()))?;
-        Self::close(recorder, depth, end);
+        Self::close(recorder, preempt, regs, depth, end);
         Some(())
     }
 
@@ -119,7 +162,7 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const ADJUST: boo
     /// A call that has begun ends in the profile, also if the task is no longer selected.
     #[cold]
     #[inline(never)]
-    fn leave_slowly(depth: usize, preempt: &PreemptOff) {
+    fn leave_slowly(regs: Regs<'_>, depth: usize, preempt: &PreemptOff) {
         let Some((cpu, depth)) = CpuState::get(preempt).zip(Depth::new(depth)) else {
             return;
         };
@@ -131,14 +174,28 @@ impl<const TREE: bool, const HISTOGRAM: bool, const RAW: bool, const ADJUST: boo
             let end = recorder
                 .stack()
                 .read::<ADJUST>(|| Self::now(preempt, recorder.tables()));
-            Self::close(recorder, depth, end);
+            Self::close(recorder, preempt, regs, depth, end);
         }
     }
 
     #[inline(always)]
-    fn close(recorder: Recorder<'_>, depth: Depth, end: Reading) -> Option<()> {
+    fn close(
+        recorder: Recorder<'_>,
+        preempt: &PreemptOff,
+        regs: Regs<'_>,
+        depth: Depth,
+        end: Reading,
+    ) -> Option<()> {
         let tables = recorder.tables();
         let (site, mut call) = recorder.close_call::<TREE, ADJUST>(depth, end)?;
+        if SCOPE {
+            if let Some(log) = recorder.log() {
+                log.leave(&tables.chunks().slots, depth, call.total, regs.result());
+            }
+            if recorder.scope().is_at(depth) {
+                keeping::end_scope(recorder, preempt, regs, depth, site, call);
+            }
+        }
         if ADJUST {
             if !tables.config.graph_time {
                 (call.total, call.subtracted) = (call.self_time, 0);
@@ -185,9 +242,20 @@ fn record_displaced<const HISTOGRAM: bool, const ADJUST: bool>(
     }
 }
 
+/// Returns whether `below` or `max_depth` decline a call.
+#[inline(always)]
+fn is_left_out(recorder: Recorder<'_>, site: Site, depth: usize) -> bool {
+    match recorder.scope().position_of(depth) {
+        _ if !recorder.tables().config.needs.scope => false,
+        Position::Inside => false,
+        Position::TooDeep => true,
+        Position::Outside => !recorder.tables().writer.scope.opens_at(site),
+    }
+}
+
 #[cold]
 #[inline(never)]
-fn enter_slowly(site: Site, depth: usize, preempt: &PreemptOff) -> bool {
+fn enter_slowly(site: Site, depth: usize, preempt: &PreemptOff, regs: Regs<'_>) -> bool {
     let Some(cpu) = CpuState::get(preempt).filter(|cpu| cpu.admits(preempt)) else {
         return false;
     };
@@ -196,18 +264,51 @@ fn enter_slowly(site: Site, depth: usize, preempt: &PreemptOff) -> bool {
         cpu.losses().add(Loss::NoFrames, 1);
         return false;
     };
+    let (tables, needs) = (recorder.tables(), recorder.tables().config.needs);
+    let clock = || tables.config.clock.now(preempt);
+    let began = (recorder.subtracts() || needs.stacks).then(clock);
+    if !needs.stacks {
+        slow.open_fast_path(Some(recorder));
+    }
+    if needs.scope && is_left_out(recorder, site, depth) {
+        recorder.skip_call();
+        return false;
+    }
     let Some(depth) = Depth::new(depth) else {
         recorder.lose_deep_calls(depth, 1);
         return false;
     };
+    if needs.scope && recorder.scope().position_of(depth.index()) == Position::Outside {
+        recorder.open_scope(depth, || regs.call());
+    }
 
-    slow.open_fast_path(Some(recorder));
-    let clock = || recorder.tables().config.clock.now(preempt);
     let context = cpu.global().context_of(site);
-    let own_softirq = context.level() == Level::Softirq && cpu.is_own_softirq(preempt);
-    recorder.open_call(depth, site, context, own_softirq, clock);
+    let chain = needs
+        .stacks
+        .then(|| stacks::callers(&slow, preempt, regs))
+        .flatten();
+    let caller = match &chain {
+        Some((chain, process)) => Caller::Chain(chain, *process),
+        None => Caller::Innermost {
+            own_softirq: context.level() == Level::Softirq && cpu.is_own_softirq(preempt),
+        },
+    };
+    recorder.open_call(
+        depth,
+        site,
+        context,
+        caller,
+        began.filter(|_| recorder.subtracts()),
+        clock,
+    );
+    if let Some(began) = began.filter(|_| needs.stacks) {
+        tables.unwinding.add(clock().wrapping_sub(began));
+    }
     if cpu.is_suspending() {
         recorder.abandon_call(depth, clock());
+        if recorder.scope().is_at(depth) {
+            recorder.close_scope();
+        }
         return false;
     }
     true

@@ -6,6 +6,7 @@ use super::values::{Settings, DEFAULT_SAMPLE_HZ};
 use crate::{
     profile::{
         clock::TickRate,
+        kept::Quota,
         mode::Needs,
         pace::{self, Periods},
         setting::{Overhead, Setting},
@@ -24,6 +25,11 @@ pub(crate) struct RunConfig {
     pub(crate) sleep_time: bool,
     pub(crate) process_roots: bool,
     pub(crate) overhead: Overhead,
+    /// How many levels of calls count, or 0 for all.
+    pub(crate) max_depth: usize,
+    pub(crate) quota: Quota,
+    /// Whether the snapshot has the call tree, which `count` mode may need just for its scope.
+    pub(crate) shows_tree: bool,
     /// Whether the call tree has a task's time outside its calls too.
     pub(crate) whole_time: bool,
     /// Whether that includes the waits that began before the run.
@@ -40,11 +46,29 @@ impl RunConfig {
         let measures = overhead != Overhead::Ignore;
         let hooks_all = settings.list(Setting::Notrace).is_empty()
             && settings.list(Setting::Filter).entries().eq([b"*"]);
-        let whole_time = needs.trails() || (needs.call_tree && measures && hooks_all);
+        let (stacks, max_depth) = (
+            settings.is_on(Setting::Stacks),
+            settings.number(Setting::MaxDepth) as usize,
+        );
+        let quota = Quota {
+            slowest: settings.number(Setting::KeepSlowest) as usize,
+            failed: settings.number(Setting::KeepFailed) as usize,
+        };
+        let has_below = !settings.list(Setting::Below).is_empty();
+        let scope = has_below || max_depth != 0 || quota.total() != 0;
+        let whole_time =
+            needs.trails() || (needs.call_tree && measures && hooks_all && !has_below && !stacks);
+        // Only a trail tells a hook on entries alone what a call is within.
+        let adds_trails = scope && !needs.returns;
         let sleep_time = settings.is_on(Setting::SleepTime);
         Self {
             needs: Needs {
                 histograms: settings.is_on(Setting::Histogram),
+                task_state: needs.task_state || adds_trails,
+                call_tree: needs.call_tree || adds_trails || stacks,
+                stacks,
+                scope,
+                logs: quota.total() != 0,
                 parts: needs.returns && !needs.call_tree && measures,
                 samples: needs.samples || sample_hz != 0,
                 ..needs
@@ -58,9 +82,15 @@ impl RunConfig {
             sleep_time,
             process_roots: settings.has_process_roots(),
             overhead,
+            max_depth,
+            quota,
+            shows_tree: needs.call_tree || stacks,
             whole_time,
             // With `cpus`, a task that no hook has seen may have been running elsewhere.
-            first_waits: whole_time && sleep_time && settings.list(Setting::Cpus).is_empty(),
+            first_waits: whole_time
+                && sleep_time
+                && !has_below
+                && settings.list(Setting::Cpus).is_empty(),
             periods: match NS_PER_SECOND.checked_div(sample_hz) {
                 Some(period) => Periods {
                     first: period,

@@ -36,6 +36,7 @@ pub(crate) fn check_entry(list: ListSetting, text: &[u8], catalog: &Catalog) -> 
         _ if text.contains(&0) => Some("has a zero byte"),
         Entries::Functions => match Entry::parse(text) {
             entry if entry.has_command() => Some("has a command other than :mod:"),
+            entry if symbols::awaits_module(&entry, catalog) => None,
             entry => (!symbols::matches_any(&entry, catalog)).then_some("matches no function"),
         },
         Entries::Pids => parse_pid(text).is_none().then_some("is not a process id"),

@@ -58,8 +58,46 @@ impl Settings {
         Ok(copy)
     }
 
+    /// Refuses settings that the mode cannot follow.
+    fn check_together(&self) -> Result {
+        let (mode, needs) = (self.mode(), self.mode().needs());
+        let is_set = |setting| self.is_on(setting) || !self.list(setting).is_empty();
+        let counts_stacks = !needs.returns && is_set(Setting::Stacks);
+        let rules = [
+            (
+                Setting::Stacks,
+                matches!(mode, Mode::Count | Mode::Graph),
+                "of count or graph",
+            ),
+            (Setting::KeepSlowest, needs.returns, "of time or graph"),
+            (Setting::KeepFailed, needs.returns, "of time or graph"),
+            (Setting::Below, needs.entries, "that hooks functions"),
+            (Setting::MaxDepth, needs.entries, "that hooks functions"),
+            (Setting::Below, !counts_stacks, "of graph if stacks is on"),
+            (
+                Setting::MaxDepth,
+                !counts_stacks,
+                "of graph if stacks is on",
+            ),
+        ];
+        match rules
+            .into_iter()
+            .find(|(setting, is_met, _)| is_set(*setting) && !is_met)
+        {
+            Some((setting, _, modes)) => {
+                let (name, mode) = (setting.name(), mode.name());
+                Err(refuse!(
+                    EINVAL,
+                    "{name} needs a mode {modes}, and not {mode}"
+                ))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Returns a copy that says what will be in effect if a run starts now.
     pub(crate) fn in_effect(&self) -> Result<KBox<Self>> {
+        self.check_together()?;
         let (mut copy, needs) = (self.try_clone()?, self.mode().needs());
         copy.numbers[Setting::SleepTime as usize] &= u64::from(hook::sleep_time_option());
         copy.numbers[Setting::Histogram as usize] &= u64::from(needs.returns);

@@ -48,8 +48,8 @@ pub(crate) struct CpuState {
     tables: [RcuPtr<CpuTables>; 2],
     hold: Hold,
     running: RunningTask,
-    /// One more than the sampler's [`IrqContext`] while it runs.
-    sampling: Local64,
+    /// One more than the [`IrqContext`] in which an unwinder is running.
+    muted: Local64,
     /// Whether the system is being suspended, so that the clock may jump at any moment.
     suspending: Local64,
     skew: Skew,
@@ -83,6 +83,8 @@ impl CpuState {
                 cpu: id,
                 shown_as,
                 losses: Arc::new(Losses::default(), GFP_KERNEL)?,
+                scope: global.scope().clone(),
+                chunks: Arc::new(global.scope().share_of(id), GFP_KERNEL)?,
             },
             selected: shown_as == id,
             running: RunningTask::new(global.clone()),
@@ -90,7 +92,7 @@ impl CpuState {
             global,
             tables: Default::default(),
             hold: Hold::default(),
-            sampling: Local64::default(),
+            muted: Local64::default(),
             suspending: Local64::default(),
             skew: Skew::default(),
             meter: Meter::default(),
@@ -197,13 +199,13 @@ impl CpuState {
     pub(crate) fn admits(&self, preempt: &PreemptOff) -> bool {
         self.selects(Task::current(preempt))
             && self.global.is_open()
-            && self.sampling.load() != sampling_mark()
+            && self.muted.load() != muted_mark()
     }
 
     /// Returns whether [`Self::admits`] will stay true until something closes the fast path.
     #[inline(always)]
     pub(super) fn is_steady(&self, preempt: &PreemptOff) -> bool {
-        !self.running.is_switching(preempt) && self.sampling.load() == 0 && !self.is_suspending()
+        !self.running.is_switching(preempt) && self.muted.load() == 0 && !self.is_suspending()
     }
 
     /// Returns what running `task` means to the sampler.
@@ -217,14 +219,15 @@ impl CpuState {
     }
 
     /// Runs `action` with [`Self::admits`] false for calls in the same interrupt context.
-    #[inline(always)]
-    pub(super) fn as_sampler<T>(&self, action: impl FnOnce() -> T) -> T {
-        let outer = self.sampling.load();
-        self.sampling.store(sampling_mark());
+    /// `scripts/check-hooks` allows traceable code below this function alone.
+    #[inline(never)]
+    pub(super) fn muted<T>(&self, action: impl FnOnce() -> T) -> T {
+        let outer = self.muted.load();
+        self.muted.store(muted_mark());
         barrier();
         let result = action();
         barrier();
-        self.sampling.store(outer);
+        self.muted.store(outer);
         result
     }
 
@@ -267,6 +270,6 @@ impl CpuState {
 }
 
 #[inline(always)]
-fn sampling_mark() -> u64 {
+fn muted_mark() -> u64 {
     u64::from(IrqContext::current().bits()) + 1
 }

@@ -2,7 +2,7 @@
 
 //! The part of a run's state that is the same on all CPUs.
 
-use super::pool::Pool;
+use super::{pool::Pool, scope::Scope};
 use crate::{
     profile::{
         cost::Cost,
@@ -64,16 +64,16 @@ pub(crate) struct GlobalState {
     open: AtomicBool,
     /// Whether fgraph is active, so that each task should have a shadow stack.
     hooks_returns: AtomicBool,
-    /// There is one if the run samples.
-    unwinder: Option<Unwinder>,
+    scope: Arc<Scope>,
+    unwinder: Unwinder,
     /// Where the process ids in the profile are valid.
     namespace: Namespace,
     /// The sites of [`EDGES`], or a marker for each that this kernel lacks.
     edges: [Site; EDGES.len()],
     landmarks: Landmarks,
     own_code: Range<usize>,
-    /// The whole and the inner [`Cost`] that each call loses.
-    subtracted: [AtomicU64; 2],
+    /// The whole and the inner [`Cost`] that each call loses, and that of a call that is left out.
+    subtracted: [AtomicU64; 3],
     /// When the run began, by `CLOCK_MONOTONIC` and by its own clock. Zero until then.
     began_ns: AtomicU64,
     began_ticks: AtomicU64,
@@ -84,6 +84,7 @@ impl GlobalState {
         config: RunConfig,
         tasks: TaskFilter,
         pool: Pool,
+        scope: Arc<Scope>,
         queue: Arc<Queue>,
         catalog: &Catalog,
     ) -> Result<Arc<Self>> {
@@ -94,7 +95,8 @@ impl GlobalState {
             generation: Generation::default(),
             open: AtomicBool::new(false),
             hooks_returns: AtomicBool::new(false),
-            unwinder: (config.needs.samples && !config.needs.trails()).then(Unwinder::new),
+            scope,
+            unwinder: Unwinder::new(catalog.landmarks()),
             namespace: Namespace::current()?,
             edges: EDGES.map(|(name, _)| {
                 catalog
@@ -130,8 +132,12 @@ impl GlobalState {
         &self.generation
     }
 
-    pub(crate) fn unwinder(&self) -> Option<&Unwinder> {
-        self.unwinder.as_ref()
+    pub(crate) fn scope(&self) -> &Arc<Scope> {
+        &self.scope
+    }
+
+    pub(crate) fn unwinder(&self) -> &Unwinder {
+        &self.unwinder
     }
 
     #[inline(always)]
@@ -144,19 +150,23 @@ impl GlobalState {
     }
 
     /// Sets what each timed call loses. No task may have a state yet.
-    pub(crate) fn subtract(&self, cost: Cost) {
+    pub(crate) fn subtract(&self, cost: Cost, skipped: Cost) {
         self.subtracted[0].store(cost.whole, Relaxed);
         self.subtracted[1].store(cost.inner, Relaxed);
+        self.subtracted[2].store(skipped.whole, Relaxed);
     }
 
     #[inline(always)]
-    pub(super) fn subtracted(&self) -> Cost {
-        let [whole, inner] = self.subtracted.each_ref().map(|cost| cost.load(Relaxed));
-        Cost {
-            whole,
-            inner,
-            error: 0,
-        }
+    pub(super) fn subtracted(&self) -> (Cost, u64) {
+        let [whole, inner, skipped] = self.subtracted.each_ref().map(|cost| cost.load(Relaxed));
+        (
+            Cost {
+                whole,
+                inner,
+                error: 0,
+            },
+            skipped,
+        )
     }
 
     pub(super) fn begin(&self, ns: u64, ticks: u64) {
@@ -206,6 +216,10 @@ impl GlobalState {
         task.process_id_in(&self.namespace)
     }
 
+    pub(crate) fn thread_id(&self, task: Task<'_>) -> u32 {
+        task.thread_id_in(&self.namespace)
+    }
+
     /// Returns the root of a task's paths.
     #[inline(always)]
     pub(crate) fn label(&self, task: Task<'_>) -> TaskLabel {
@@ -228,10 +242,16 @@ impl GlobalState {
     /// Returns the context of a call of `site` that begins now.
     #[inline(always)]
     pub(crate) fn context_of(&self, site: Site) -> IrqContext {
-        match self.edge(site) {
-            Some(Edge::Enter | Edge::Finish) => IrqContext::current().with_hardirq(),
-            Some(Edge::Reschedule) | None => IrqContext::current(),
+        match self.is_in_hardirq(site) {
+            true => IrqContext::current().with_hardirq(),
+            false => IrqContext::current(),
         }
+    }
+
+    /// Returns whether `site` belongs to a hard interrupt, whatever the preempt count says.
+    #[inline(always)]
+    pub(crate) fn is_in_hardirq(&self, site: Site) -> bool {
+        matches!(self.edge(site), Some(Edge::Enter | Edge::Finish))
     }
 
     /// Takes in the tasks that exist. [`Self::forked`] must be in use already.
@@ -259,6 +279,6 @@ impl GlobalState {
 
     /// Returns the bytes of what is allocated apart from this.
     pub(crate) fn bytes(&self) -> usize {
-        self.pool.bytes() + self.tasks.bytes()
+        self.pool.bytes() + self.scope.bytes() + self.tasks.bytes()
     }
 }

@@ -11,6 +11,7 @@
 //! than they last.
 
 mod access;
+mod callers;
 mod cpu;
 pub(crate) mod fast_path;
 mod global;
@@ -20,6 +21,7 @@ mod pool;
 mod recorder;
 mod rig;
 mod running;
+mod scope;
 mod slow_path;
 mod store;
 mod tables;
@@ -28,12 +30,14 @@ mod trampoline;
 mod waits;
 
 pub(crate) use access::HookAccess;
+pub(crate) use callers::{kernel_site, Process};
 pub(crate) use cpu::CpuState;
 pub(crate) use global::{Edge, GlobalState};
 pub(crate) use hook_state::HookState;
 pub(crate) use pool::Pool;
-pub(crate) use recorder::Recorder;
+pub(crate) use recorder::{Caller, Recorder};
 pub(crate) use rig::Rig;
+pub(crate) use scope::{Position, Scope};
 pub(crate) use slow_path::SlowPath;
 pub(crate) use store::TableStore;
 pub(crate) use tables::{CallTree, CpuTables, Layout};

@@ -5,9 +5,13 @@
 //! A task gets one when it is first switched in, and keeps it until it exits. Only the scheduler's
 //! probe claims and frees them, so function hooks share no write with another CPU.
 
-use super::task::TaskState;
+use super::{
+    callers::Callers,
+    task::{Parts, TaskState},
+};
 use crate::{
     profile::{
+        log::Log,
         mode::Needs,
         owners::{Directory, Owner, Ownership},
         path::Path,
@@ -33,13 +37,15 @@ const MIN_HEADROOM: usize = 256;
 
 /// # Invariants
 ///
-/// `states` is as long as `owners`, and so are `paths` and `trails` unless they are empty.
+/// `states` is as long as `owners`, and so is each of the others unless it is empty.
 struct Segment {
     /// Apart from the states, so that a search reads no line that hooks write.
     owners: Zeroed<Ownership>,
     states: Zeroed<TaskState>,
     paths: Zeroed<Path>,
     trails: Zeroed<Trail>,
+    logs: Zeroed<Log>,
+    callers: Zeroed<Callers>,
 }
 
 impl AsRef<[Ownership]> for Segment {
@@ -53,7 +59,7 @@ impl AsRef<[Ownership]> for Segment {
 ///
 /// Segments are filled in order, and none is freed before the pool. A free slot has no open call.
 pub(crate) struct Pool {
-    segments: [SetOnce<Segment>; SEGMENTS],
+    segments: [SetOnce<KBox<Segment>>; SEGMENTS],
     directory: Directory,
     needs: Needs,
     may_grow: bool,
@@ -69,7 +75,11 @@ impl Pool {
             true => size_of::<Path>(),
             false => 0,
         };
-        size_of::<Ownership>() + size_of::<TaskState>() + path
+        size_of::<Ownership>()
+            + size_of::<TaskState>()
+            + path
+            + usize::from(needs.logs) * size_of::<Log>()
+            + usize::from(needs.stacks) * size_of::<Callers>()
     }
 
     /// Returns the capacity that keeps searches short for `tasks` tasks, and stays ahead of forks.
@@ -98,12 +108,15 @@ impl Pool {
             None,
         )?;
         paths.iter().for_each(Path::clear);
-        unused.populate(Segment {
+        let segment = Segment {
             owners: Zeroed::new(tasks, None)?,
             states: Zeroed::new(tasks, None)?,
             paths,
+            logs: Zeroed::new(usize::from(self.needs.logs) * tasks, None)?,
+            callers: Zeroed::new(usize::from(self.needs.stacks) * tasks, None)?,
             trails: Zeroed::new(usize::from(self.needs.trails()) * tasks, None)?,
-        });
+        };
+        unused.populate(KBox::new(segment, GFP_KERNEL)?);
         self.capacity.add(tasks, Relaxed);
         Ok(())
     }
@@ -130,9 +143,14 @@ impl Pool {
     pub(super) fn claim(&self, owner: Owner) -> Option<&TaskState> {
         let (segment, index) = self.directory.claim(owner, self.segments())?;
         let state = segment.states.get(index)?;
-        let (path, trail) = (segment.paths.get(index), segment.trails.get(index));
+        let parts = Parts {
+            path: segment.paths.get(index),
+            trail: segment.trails.get(index),
+            log: segment.logs.get(index),
+            callers: segment.callers.get(index),
+        };
         // SAFETY: All are in one segment, which is freed as a whole.
-        unsafe { state.reset(segment.owners.get(index)?, path, trail) };
+        unsafe { state.reset(segment.owners.get(index)?, parts) };
         Some(state)
     }
 
@@ -152,14 +170,23 @@ impl Pool {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        let bytes =
-            |s: &Segment| s.owners.bytes() + s.states.bytes() + s.paths.bytes() + s.trails.bytes();
+        let bytes = |s: &Segment| {
+            s.owners.bytes()
+                + s.states.bytes()
+                + s.paths.bytes()
+                + s.trails.bytes()
+                + s.logs.bytes()
+                + s.callers.bytes()
+        };
         self.segments().map(bytes).sum()
     }
 
     #[inline(always)]
     fn segments(&self) -> impl Iterator<Item = &Segment> + Clone {
-        self.segments.iter().map_while(SetOnce::as_ref)
+        self.segments
+            .iter()
+            .map_while(SetOnce::as_ref)
+            .map(|segment| &**segment)
     }
 }
 

@@ -3,19 +3,23 @@
 //! Putting one task's calls into one CPU's tables.
 
 use super::{
+    callers::Process,
     lanes,
+    scope::OpenScope,
     tables::CpuTables,
     task::{SchedState, TaskState},
 };
 use crate::{
     profile::{
+        callchain::Callchain,
         clock::Timestamp,
         detail,
         frames::{not_negative, Call, Depth, Reading, Stack, MAX_DEPTH},
         label::TaskLabel,
         local64::barrier,
+        log::Log,
         loss::Loss,
-        path::{Context, KnownCall},
+        path::{Context, KnownCall, Path},
         site::{Marker, Site},
         snapshot::PartKind,
         trail::Trail,
@@ -23,6 +27,16 @@ use crate::{
     },
     sys::context::{IrqContext, Level},
 };
+
+/// How to find the node above a call.
+#[derive(Clone, Copy)]
+pub(crate) enum Caller<'a> {
+    /// It is the innermost open call, or the root of an interrupt.
+    Innermost {
+        own_softirq: bool,
+    },
+    Chain(&'a Callchain<'a>, Process),
+}
 
 /// A task, together with the tables that its CPU has for the length of one hook.
 ///
@@ -65,17 +79,17 @@ impl<'a> Recorder<'a> {
         path.find_known::<SEARCH, _>(&self.tables.call_tree, depth, site, context)
     }
 
-    /// Opens any call.
+    /// Opens any call. `began` is when its hook did, if the time since is to be subtracted.
     #[inline(always)]
     pub(crate) fn open_call(
         self,
         depth: Depth,
         site: Site,
         context: IrqContext,
-        own_softirq: bool,
+        caller: Caller<'_>,
+        began: Option<u64>,
         clock: impl Fn() -> u64,
     ) {
-        let began = self.subtracts().then(&clock);
         if self.stack().site(depth).is_some() {
             self.lose(Loss::Recursion, 1);
         }
@@ -86,19 +100,122 @@ impl<'a> Recorder<'a> {
             } else {
                 context.apart()
             };
-            let (context, root) = (Context(context.bits()), interrupt_root(own_softirq));
-            if !path.enter(&self.tables.call_tree, depth, site, context, root) {
+            let (context, tree) = (Context(context.bits()), &self.tables.call_tree);
+            let has_room = match caller {
+                Caller::Chain(chain, process) if self.is_in_tables() => {
+                    self.open_below(path, depth, site, context, chain, process)
+                }
+                Caller::Chain(..) => path.enter(tree, depth, site, context, interrupt_root(false)),
+                Caller::Innermost { own_softirq } => {
+                    path.enter(tree, depth, site, context, interrupt_root(own_softirq))
+                }
+            };
+            if !has_room {
                 self.lose(Loss::Paths, 1);
             }
         }
+        let event = self.log().map(|log| (log, self.take_event(log)));
         if let Some(began) = began {
             self.stack().subtract(clock().wrapping_sub(began));
         }
-        self.stack().enter(depth, site, clock);
+        let start = self.stack().enter(depth, site, clock);
+        if let Some((log, index)) = event {
+            log.enter(
+                &self.tables.chunks().slots,
+                index,
+                depth,
+                site,
+                context.bits(),
+                start.without_cost(),
+            );
+        }
+    }
+
+    /// Opens a call's step at the end of its callchain, and returns whether that had room.
+    fn open_below(
+        self,
+        path: &Path,
+        depth: Depth,
+        site: Site,
+        context: Context,
+        chain: &Callchain<'_>,
+        process: Process,
+    ) -> bool {
+        if let Some(callers) = self.task.callers() {
+            callers.chains.set(depth, chain);
+            callers.set_process(process);
+        }
+        let tree = &self.tables.call_tree;
+        let parent = self.end_of_chain(depth, path.root());
+        let jumper = Depth::new(depth.index().wrapping_sub(1)).map(|before| path.node(before));
+        let found = tree.child(parent.or(jumper).unwrap_or(path.root()), site);
+        path.enter_at(depth, found, context);
+        found.is_ok()
+    }
+
+    /// Returns where the saved callchain of the call at `depth` ends, unless it is a tail call,
+    /// which goes below the call before it.
+    fn end_of_chain(self, depth: Depth, root: NodeId) -> Option<NodeId> {
+        let (callers, tree) = (self.task.callers()?, &self.tables.call_tree);
+        let before = Depth::new(depth.index().wrapping_sub(1));
+        let follows_call = before.is_some_and(|before| self.stack().site(before).is_some());
+        (!follows_call || !callers.chains.is_tail_call(depth)).then(|| {
+            let found =
+                callers
+                    .process()
+                    .merge(&callers.chains.get(depth), self.tables, tree, root);
+            found.unwrap_or_else(|lost| lost)
+        })
     }
 
     #[inline(always)]
-    pub(super) fn subtracts(self) -> bool {
+    pub(crate) fn log(self) -> Option<&'a Log> {
+        self.task.log()
+    }
+
+    /// Returns the index of the next event of `log`, or 0 if there is no room.
+    #[inline(always)]
+    pub(super) fn take_event(self, log: &Log) -> usize {
+        log.take_or_grow(&self.tables.chunks().links, &self.tables.writer.chunks)
+    }
+
+    #[inline(always)]
+    pub(crate) fn scope(self) -> &'a OpenScope {
+        &self.task.scope
+    }
+
+    /// Makes the call at `depth` the outermost in scope. `call` has its registers.
+    #[inline(always)]
+    pub(crate) fn open_scope(self, depth: Depth, call: impl FnOnce() -> [u64; 7]) {
+        if self.scope().is_open() {
+            // The last one's return never came.
+            self.close_scope();
+        }
+        self.scope().open(depth, &self.tables.writer.scope);
+        if self.log().is_some() {
+            for (word, value) in self.scope().entry.iter().zip(call()) {
+                word.store(value);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn close_scope(self) {
+        self.scope().close();
+        if let Some(log) = self.log() {
+            log.clear(&self.tables.chunks().links);
+        }
+    }
+
+    /// Counts a call that the scope leaves out.
+    #[inline(always)]
+    pub(crate) fn skip_call(self) {
+        self.tables.skipped.add(1);
+        self.stack().subtract_cost(self.task.skip_cost.load());
+    }
+
+    #[inline(always)]
+    pub(crate) fn subtracts(self) -> bool {
         self.tables.config.subtracts()
     }
 
@@ -165,6 +282,7 @@ impl<'a> Recorder<'a> {
             tree.add_calls(tree.marker(node, Marker::Open), 1);
         }
         self.task.trail().map(Trail::end_calls);
+        self.close_scope();
         for depth in self.stack().depths_in_use().rev() {
             if depth.index() < depths {
                 self.abandon_call(depth, end);
@@ -193,7 +311,14 @@ impl<'a> Recorder<'a> {
             self.note_root_in_use();
         }
         if let Some(path) = self.task.path() {
-            let lost = path.move_to(tree, root, self.stack(), interrupt_root(own_softirq));
+            let end_of_chain = |depth| self.end_of_chain(depth, root);
+            let lost = path.move_to(
+                tree,
+                root,
+                self.stack(),
+                interrupt_root(own_softirq),
+                end_of_chain,
+            );
             self.lose(Loss::Paths, lost);
         } else if let Some(trail) = self.task.trail() {
             trail.move_to(tree, root);

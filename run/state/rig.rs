@@ -10,11 +10,12 @@ use super::{
     fast_path,
     global::GlobalState,
     pool::Pool,
+    scope::Scope,
     slow_path::SlowPath,
     tables::{CpuTables, Layout},
 };
 use crate::{
-    profile::{cost::Cost, mode::Needs, setting::Overhead, site::Site},
+    profile::{cost::Cost, kept::Quota, mode::Needs, setting::Overhead, site::Site},
     run::{
         filter::TaskFilter,
         settings::RunConfig,
@@ -40,6 +41,7 @@ const ROUNDS: usize = 16;
 /// Makes collisions in the tables about as rare as in a real run.
 const FUNCTIONS: usize = 4096;
 const TABLE_BYTES: usize = 512 << 10;
+const LOG_BYTES: usize = 4 << 10;
 /// A round runs on top of whichever task has the CPU.
 const TASKS: usize = 16;
 
@@ -61,10 +63,13 @@ impl Rig {
         let config = RunConfig {
             needs: Needs {
                 samples: false,
+                // A timed call measures its own unwinding.
+                stacks: config.needs.stacks && !config.needs.returns,
                 ..config.needs
             },
             overhead: Overhead::Ignore,
             whole_time: false,
+            quota: Quota::default(),
             ..config
         };
         let pool = Pool::new(
@@ -72,7 +77,8 @@ impl Rig {
             usize::from(config.needs.task_state) * TASKS,
             false,
         )?;
-        let global = GlobalState::new(config, TaskFilter::none(), pool, queue, catalog)?;
+        let scope = Scope::new(&config, None, usize::from(config.needs.logs) * LOG_BYTES)?;
+        let global = GlobalState::new(config, TaskFilter::none(), pool, scope, queue, catalog)?;
         global.set_open(true);
 
         let id = CpuId::current();

@@ -300,7 +300,7 @@ impl<'a> SlowPath<'a> {
         let global = self.cpu.global();
         if let Some((tables, ticks)) = self.tables().zip(global.first_wait(task, now.ticks)) {
             self.cpu
-                .as_sampler(|| waits::add_first_wait(tables, task, &global.label(task), ticks));
+                .muted(|| waits::add_first_wait(tables, task, &global.label(task), ticks));
         }
     }
 
@@ -322,7 +322,9 @@ impl<'a> SlowPath<'a> {
             .switch_in(owner, self.cpu.is_selected())?;
         let (recorder, was_unseen) = (self.recorder(state)?, state.is_unseen());
         if was_unseen {
-            state.stack().set_cost(self.cpu.global().subtracted());
+            let (cost, skipped) = self.cpu.global().subtracted();
+            state.stack().set_cost(cost);
+            state.skip_cost.store(skipped);
         }
         recorder.switch_in(label, now);
         Some((recorder, was_unseen))
@@ -402,13 +404,13 @@ impl<'a> SlowPath<'a> {
         }
     }
 
-    /// Runs the sampler's `action` so that the calls that it makes are neither counted nor lost.
+    /// Runs an unwinder's `action` so that the calls that it makes are neither counted nor lost.
     pub(crate) fn unprofiled<T>(&self, action: impl FnOnce() -> T) -> T {
         let (task, recorder) = (Task::current(self.preempt), self.running_task());
         if let Some(recorder) = recorder {
             self.note_overruns(recorder, shadow_stack::of(task).depth);
         }
-        self.cpu.as_sampler(|| {
+        self.cpu.muted(|| {
             fast_path::close(self.preempt);
             let result = action();
             if let Some(recorder) = recorder {

@@ -2,11 +2,15 @@
 
 //! The memory that hooks write their results to.
 
+use super::scope::Scope;
 use crate::{
     profile::{
         callchain::Scratch,
+        kept::{self, Kept},
         label::{LabelRecord, Labels},
         layout::{self, TableKind},
+        local64::Local64,
+        log::{Chunks, Share, Slot},
         loss::{Loss, Losses},
         record::{Counter, Timer},
         site::Site,
@@ -14,7 +18,7 @@ use crate::{
         stats::Stats,
         table::{FlatTable, Record, Storage, Table},
         trampoline::Counters,
-        tree::{Node, Tree},
+        tree::{Node, NodeId, Tree},
     },
     run::settings::RunConfig,
     sys::{context::Level, cpu::CpuId, memory::Zeroed},
@@ -37,6 +41,9 @@ pub(crate) struct Writer {
     pub(crate) shown_as: CpuId,
     /// The writing CPU's, for the whole run.
     pub(crate) losses: Arc<Losses>,
+    pub(super) chunks: Arc<Share>,
+    /// The run's.
+    pub(crate) scope: Arc<Scope>,
 }
 
 /// One CPU's tables, as [`TableKind`] describes them. One that the run does not need has one slot.
@@ -53,11 +60,16 @@ pub(crate) struct CpuTables {
     pub(crate) parts: Table<Zeroed<Counter>>,
     pub(crate) call_tree: CallTree,
     pub(crate) sample_tree: CallTree,
+    pub(crate) kept: Kept<Zeroed<kept::Place>, Zeroed<Slot>>,
+    /// How many timed calls the scope has left out.
+    pub(crate) skipped: Local64,
+    /// The ticks that timed calls have spent on their callchains.
+    pub(crate) unwinding: Local64,
     pub(crate) labels: Labels<Zeroed<LabelRecord>>,
     /// A copy, which saves hooks a pointer.
     pub(crate) config: RunConfig,
     pub(crate) writer: Writer,
-    /// One for each [`Level`], if the run samples.
+    /// One for each [`Level`], if the run takes callchains.
     callchains: Zeroed<Scratch>,
     /// Where the slots of `counts` are.
     pub(super) counters: Counters,
@@ -80,7 +92,10 @@ impl CpuTables {
         }
 
         let cpu = writer.cpu;
-        let callchains = Zeroed::new(usize::from(config.needs.samples) * Level::COUNT, Some(cpu))?;
+        let callchains = Zeroed::new(
+            usize::from(config.needs.callchains()) * Level::COUNT,
+            Some(cpu),
+        )?;
         let counts = table(layout[TableKind::Counts], cpu)?;
         let tables = try_init!(Self {
             counters: Counters::of(&counts),
@@ -90,6 +105,13 @@ impl CpuTables {
             parts: table(layout[TableKind::Parts], cpu)?,
             call_tree: Tree::new(table(layout[TableKind::CallTree], cpu)?),
             sample_tree: Tree::new(table(layout[TableKind::SampleTree], cpu)?),
+            kept: Kept::new(
+                Zeroed::new(config.quota.total(), Some(cpu))?,
+                Zeroed::new(layout[TableKind::Kept] / size_of::<Slot>(), Some(cpu))?,
+                config.quota,
+            ),
+            skipped: Local64::default(),
+            unwinding: Local64::default(),
             labels: Labels::new(table(layout[TableKind::Labels], cpu)?),
             bytes: layout.bytes() + callchains.bytes(),
             callchains,
@@ -109,7 +131,12 @@ impl CpuTables {
         self.bytes
     }
 
-    /// Returns where a sample at `level` collects its callchain.
+    #[inline(always)]
+    pub(crate) fn chunks(&self) -> &Chunks<Zeroed<Slot>, Zeroed<Local64>> {
+        &self.writer.scope.chunks
+    }
+
+    /// Returns where a hook at `level` collects its callchain.
     pub(crate) fn scratch(&self, level: Level) -> Option<&Scratch> {
         self.callchains.get(level as usize)
     }
@@ -127,16 +154,38 @@ impl CpuTables {
     ///
     /// With trails, `counts` has only the calls that found no room in the tree.
     pub(crate) fn counted(&self) -> impl Iterator<Item = (Site, Stats)> + '_ {
-        let tree = self.config.needs.trails().then(|| self.call_tree.calls());
-        let in_tree = tree
-            .into_iter()
-            .flatten()
-            .filter(|(site, _)| site.is_code());
+        let needs = self.config.needs;
         let flat = with_hits(&self.counts, |counter| Stats::untimed(counter.hits()));
+        let in_scope = self
+            .followed()
+            .filter(move |(node, ..)| !needs.scope || self.is_in_scope(*node));
+        // Nothing says whether a call without a path was in scope.
+        let flat = flat.filter(move |_| !needs.scope);
         Iterator::chain(
             flat,
-            in_tree.map(|(site, calls)| (site, Stats::untimed(calls))),
+            in_scope.map(|(_, site, calls)| (site, Stats::untimed(calls))),
         )
+    }
+
+    /// Returns how many calls the scope has left out.
+    pub(crate) fn skipped_calls(&self) -> u64 {
+        let outside = self
+            .followed()
+            .filter(|(node, ..)| !self.is_in_scope(*node));
+        self.skipped.load() + outside.map(|(.., calls)| calls).sum::<u64>()
+    }
+
+    /// Returns the nodes of functions that trails have counted, with their calls.
+    fn followed(&self) -> impl Iterator<Item = (NodeId, Site, u64)> + '_ {
+        let tree = self.config.needs.trails().then(|| self.call_tree.calls());
+        tree.into_iter()
+            .flatten()
+            .filter(|(_, site, _)| site.is_code())
+    }
+
+    fn is_in_scope(&self, node: NodeId) -> bool {
+        let part = self.writer.scope.part_of(self.call_tree.sites_above(node));
+        part.is_some_and(|(too_deep, _)| too_deep == 0)
     }
 
     /// Like [`Self::counted`] for `timings`, in clock ticks.
@@ -174,6 +223,7 @@ impl CpuTables {
     /// Replaces the sites of hooked functions, and returns how many flat records that affects.
     pub(crate) fn retire_functions(&self, mut replace: impl FnMut(Site) -> Option<Site>) -> usize {
         self.histograms.retire(with_site(&mut replace));
+        self.kept.retire(&mut replace);
         self.parts.retire(with_site(&mut replace));
         self.call_tree.table().retire(with_site(&mut replace));
         self.counts.retire(with_site(&mut replace)) + self.timings.retire(with_site(replace))

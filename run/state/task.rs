@@ -2,9 +2,10 @@
 
 //! What a run knows of one task.
 
+use super::{callers::Callers, scope::OpenScope};
 use crate::profile::{
-    clock::Timestamp, frames::Stack, label::TaskLabel, local64::Local64, owners::Ownership,
-    path::Path, trail::Trail,
+    clock::Timestamp, frames::Stack, label::TaskLabel, local64::Local64, log::Log,
+    owners::Ownership, path::Path, trail::Trail,
 };
 use crate::sys::cpu::CpuId;
 // The kernel crate's atomics are calls into C, which a hook cannot afford.
@@ -91,11 +92,19 @@ const NO_LABEL: TaskLabel = TaskLabel {
 /// A value of `overruns_seen` that no count can be.
 const OVERRUNS_UNKNOWN: u64 = u64::MAX;
 
+/// What a task has beside its [`TaskState`], as far as the run needs it.
+pub(super) struct Parts<'a> {
+    pub(super) path: Option<&'a Path>,
+    pub(super) trail: Option<&'a Trail>,
+    pub(super) log: Option<&'a Log>,
+    pub(super) callers: Option<&'a Callers>,
+}
+
 /// One task's open calls. Only the CPU that runs the task writes them.
 ///
 /// # Invariants
 ///
-/// - `path`, `trail` and `ownership` are null, or point to what lives as long as this.
+/// - Each pointer is null, or points to what lives as long as this.
 /// - The open steps of `path` or `trail` are nodes of the call tree of the tables whose serial is `tree`,
 ///   below the root for `label`. Those tables may be gone.
 #[derive(FromZeros)]
@@ -104,6 +113,11 @@ pub(crate) struct TaskState {
     stack: Stack,
     path: AtomicPtr<Path>,
     trail: AtomicPtr<Trail>,
+    log: AtomicPtr<Log>,
+    callers: AtomicPtr<Callers>,
+    pub(super) scope: OpenScope,
+    /// The cost of a call that the scope leaves out, if that is subtracted.
+    pub(super) skip_cost: Local64,
     ownership: AtomicPtr<Ownership>,
     tree: Local64,
     label: StoredLabel,
@@ -129,20 +143,21 @@ impl TaskState {
     ///
     /// # Safety
     ///
-    /// The arguments must live as long as this.
-    pub(super) unsafe fn reset(
-        &self,
-        ownership: &Ownership,
-        path: Option<&Path>,
-        trail: Option<&Trail>,
-    ) {
-        self.ownership
-            .store(ptr::from_ref(ownership).cast_mut(), Relaxed);
-        self.path
-            .store(path.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
-        trail.map(Trail::clear);
-        self.trail
-            .store(trail.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
+    /// All that the arguments refer to must live as long as this.
+    pub(super) unsafe fn reset(&self, ownership: &Ownership, parts: Parts<'_>) {
+        fn point<T>(pointer: &AtomicPtr<T>, target: Option<&T>) {
+            pointer.store(
+                target.map_or(ptr::null(), ptr::from_ref).cast_mut(),
+                Relaxed,
+            );
+        }
+
+        parts.trail.map(Trail::clear);
+        point(&self.ownership, Some(ownership));
+        point(&self.path, parts.path);
+        point(&self.trail, parts.trail);
+        point(&self.log, parts.log);
+        point(&self.callers, parts.callers);
         self.sched_state.store(SchedState::Unseen as u64);
         self.overruns_seen.store(OVERRUNS_UNKNOWN);
         self.counted_as_lost.store(0);
@@ -167,6 +182,18 @@ impl TaskState {
     pub(super) fn trail(&self) -> Option<&Trail> {
         // SAFETY: By the invariant, it is null or lives as long as `self`.
         unsafe { self.trail.load(Relaxed).as_ref() }
+    }
+
+    #[inline(always)]
+    pub(super) fn log(&self) -> Option<&Log> {
+        // SAFETY: By the invariant, it is null or lives as long as `self`.
+        unsafe { self.log.load(Relaxed).as_ref() }
+    }
+
+    #[inline(always)]
+    pub(super) fn callers(&self) -> Option<&Callers> {
+        // SAFETY: By the invariant, it is null or lives as long as `self`.
+        unsafe { self.callers.load(Relaxed).as_ref() }
     }
 
     #[inline(always)]

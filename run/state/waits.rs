@@ -13,6 +13,7 @@ use crate::{
         detail,
         frames::{not_negative, Depth},
         label::TaskLabel,
+        log::Event,
         loss::Loss,
         site::Marker,
         snapshot::PartKind,
@@ -64,6 +65,7 @@ impl Recorder<'_> {
         }
         if off_cpu != 0 {
             self.add_time_off_cpu(last, reason, off_cpu);
+            self.log_wait(last, reason, off_cpu);
         }
         self.resume_time(now);
     }
@@ -89,6 +91,23 @@ impl Recorder<'_> {
         if let Some((node, reason)) = node.zip(reason) {
             let tree = &self.tables.call_tree;
             tree.add_call(tree.marker(node, reason), ticks);
+        }
+    }
+
+    #[inline(always)]
+    fn log_wait(self, last: SwitchOut, reason: Option<Marker>, ticks: u64) {
+        let Some((log, reason)) = self.log().filter(|_| self.scope().is_open()).zip(reason) else {
+            return;
+        };
+        if let Some(slot) = self.tables.chunks().slots.get(self.take_event(log)) {
+            slot.set(Event {
+                site: reason.into(),
+                depth: last.depths as u8,
+                context: 0,
+                start: self.stack().read::<true>(|| last.at.ticks).without_cost(),
+                duration: ticks,
+                result: 0,
+            });
         }
     }
 

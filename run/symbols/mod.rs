@@ -15,4 +15,4 @@ pub(crate) use catalog::Catalog;
 pub(crate) use functions::{address_of, site_at, FunctionIds, UNKNOWN};
 pub(crate) use object::Object;
 pub(crate) use places::Places;
-pub(crate) use rules::{matches_any, Rules, MAX_ENTRY};
+pub(crate) use rules::{awaits_module, matches_any, Rules, MAX_ENTRY};

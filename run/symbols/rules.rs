@@ -21,11 +21,21 @@ pub(crate) fn matches_any(entry: &Entry<'_>, catalog: &Catalog) -> bool {
     objects.any(|object| find_in(object, entry, |_| true))
 }
 
-/// Gives `found` the index of each function that matches, until it returns true.
-fn find_in(object: &Object, entry: &Entry<'_>, mut found: impl FnMut(usize) -> bool) -> bool {
+/// Returns whether `entry` is about modules of which none is loaded.
+pub(crate) fn awaits_module(entry: &Entry<'_>, catalog: &Catalog) -> bool {
+    let names_module = entry.module.is_some_and(|module| !module.negated);
+    names_module && !catalog.objects().iter().any(|object| covers(object, entry))
+}
+
+fn covers(object: &Object, entry: &Entry<'_>) -> bool {
     let module = object.module();
     let matches_module = |glob: &[u8]| Glob::new(glob).glob_matches(module.to_bytes_with_nul());
-    if !entry.covers_module(module.to_bytes(), matches_module) {
+    entry.covers_module(module.to_bytes(), matches_module)
+}
+
+/// Gives `found` the index of each function that matches, until it returns true.
+fn find_in(object: &Object, entry: &Entry<'_>, mut found: impl FnMut(usize) -> bool) -> bool {
+    if !covers(object, entry) {
         return false;
     }
     let pattern = entry.function.text;
@@ -49,14 +59,19 @@ fn find_in(object: &Object, entry: &Entry<'_>, mut found: impl FnMut(usize) -> b
     })
 }
 
-/// A `filter` and a `notrace`, parsed once for many objects.
+/// A `filter`, a `notrace` and a `below`, parsed once for many objects.
 pub(crate) struct Rules<'a> {
     filter: KVVec<Entry<'a>>,
     notrace: KVVec<Entry<'a>>,
+    below: KVVec<Entry<'a>>,
 }
 
 impl<'a> Rules<'a> {
-    pub(crate) fn new<I: Iterator<Item = &'a [u8]>>(filter: I, notrace: I) -> Result<Self> {
+    pub(crate) fn new<I: Iterator<Item = &'a [u8]>>(
+        filter: I,
+        notrace: I,
+        below: I,
+    ) -> Result<Self> {
         let mut filter = memory::collect(filter.map(Entry::parse))?;
         if filter.is_empty() {
             filter.push(Entry::parse(b"*"), GFP_KERNEL)?;
@@ -64,6 +79,7 @@ impl<'a> Rules<'a> {
         Ok(Self {
             filter,
             notrace: memory::collect(notrace.map(Entry::parse))?,
+            below: memory::collect(below.map(Entry::parse))?,
         })
     }
 
@@ -73,8 +89,20 @@ impl<'a> Rules<'a> {
         for index in members(&matched(&self.notrace, object)?) {
             selected.clear_bit(index);
         }
-        memory::collect(members(&selected).map(|index| object.functions()[index].address()))
+        for index in members(&matched(&self.below, object)?) {
+            selected.set_bit(index);
+        }
+        addresses(&selected, object)
     }
+
+    /// The same for those of `below` alone.
+    pub(crate) fn below(&self, object: &Object) -> Result<KVVec<usize>> {
+        addresses(&matched(&self.below, object)?, object)
+    }
+}
+
+fn addresses(set: &BitmapVec, object: &Object) -> Result<KVVec<usize>> {
+    memory::collect(members(set).map(|index| object.functions()[index].address()))
 }
 
 /// Returns the functions that `entries` leave in a set, taken in order.

@@ -6,7 +6,10 @@
 
 use super::{
     cpu::{self, PreemptOff},
-    exports, shims,
+    exports,
+    hook::Regs,
+    shims,
+    stack::{Landmarks, Stack},
     symbol::Resolver,
     unwind::UserFrame,
 };
@@ -258,6 +261,33 @@ pub(super) fn instruction_pointer(regs: &bindings::pt_regs) -> usize {
     user_part(regs).pc as usize
 }
 
+/// The words of a `struct ftrace_regs`, whose places `assumptions.c` checks.
+#[derive(Clone, Copy)]
+#[repr(usize)]
+pub(super) enum FtraceRegister {
+    X0,
+    X1,
+    X2,
+    X3,
+    X4,
+    X5,
+    Fp = 10,
+    Lr = 11,
+    Pc = 13,
+}
+
+pub(super) const RESULT: FtraceRegister = FtraceRegister::X0;
+pub(super) const ARGUMENTS: [FtraceRegister; 6] = {
+    use FtraceRegister::*;
+    [X0, X1, X2, X3, X4, X5]
+};
+
+/// `regs` must be those of an entry, or the result means nothing.
+#[inline(always)]
+pub(super) fn return_address(regs: Regs<'_>) -> usize {
+    regs.word(FtraceRegister::Lr)
+}
+
 /// The kernel's unwinder, which a module can start only from its own frame.
 pub(crate) struct Unwinder;
 
@@ -265,8 +295,35 @@ impl Unwinder {
     /// A whole callchain, and the frames of the interrupt that samples it.
     const MAX_FRAMES: usize = 160;
 
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(_landmarks: &Landmarks) -> Self {
         Self
+    }
+
+    pub(super) fn callers_at_entry(
+        &self,
+        regs: Regs<'_>,
+        store: impl FnMut(usize) -> bool,
+    ) -> bool {
+        self.callers_of(regs.word(FtraceRegister::Pc), store)
+    }
+
+    /// `return_to_handler` makes no frame record, so the kernel's unwinder would not say where the
+    /// callers begin. No return of theirs is hooked, unless by another tracer.
+    pub(super) fn callers_at_return(
+        &self,
+        regs: Regs<'_>,
+        preempt: &PreemptOff,
+        _hook: usize,
+        return_address: usize,
+        mut store: impl FnMut(usize) -> bool,
+    ) -> bool {
+        let stack = Stack::new(preempt, regs.word(FtraceRegister::Fp), None);
+        let saved = Iterator::chain([return_address].into_iter(), stack.return_addresses());
+        let mut in_kernel = saved
+            .map(without_signature)
+            .take_while(|address| (*address as isize) < 0);
+        in_kernel.all(|address| store(address.wrapping_sub(INSTRUCTION)));
+        true
     }
 
     /// Gives `store` the callers of the code that `regs` interrupted, until it declines one.
@@ -274,8 +331,13 @@ impl Unwinder {
     pub(super) fn callers(
         &self,
         regs: &bindings::pt_regs,
-        mut store: impl FnMut(usize) -> bool,
+        store: impl FnMut(usize) -> bool,
     ) -> bool {
+        self.callers_of(instruction_pointer(regs), store)
+    }
+
+    /// The same for the code at `pc`, which is among the running code's callers.
+    fn callers_of(&self, pc: usize, mut store: impl FnMut(usize) -> bool) -> bool {
         let mut buffer = MaybeUninit::<[usize; Self::MAX_FRAMES]>::uninit();
         let start = buffer.as_mut_ptr().cast();
         // SAFETY: The function fills at most the buffer, and returns how much of it.
@@ -286,7 +348,7 @@ impl Unwinder {
 
         // The interrupted address is missing if it is the start of a return trampoline.
         let mut outward = frames.iter();
-        if !outward.any(|address| *address == instruction_pointer(regs)) {
+        if !outward.any(|address| *address == pc) {
             return false;
         }
         let stored_all = outward.all(|address| store(address.wrapping_sub(INSTRUCTION)));
@@ -310,12 +372,16 @@ pub(super) fn innermost_user_frame(regs: &bindings::pt_regs) -> UserFrame {
 
 /// Returns the code address within a saved return address, if it is one of user space.
 pub(super) fn user_return_address(saved: usize) -> Option<usize> {
-    let address: usize;
+    Some(without_signature(saved)).filter(|address| address >> 52 == 0)
+}
+
+fn without_signature(saved: usize) -> usize {
+    let address;
     // SAFETY: This is `xpaclri`, which only removes the signature of pointer authentication from
     // `lr`. It does nothing on a processor that cannot sign.
     unsafe {
         asm!("hint #7", inout("lr") saved => address,
             options(nomem, nostack, preserves_flags, pure));
     }
-    (address >> 52 == 0).then_some(address)
+    address
 }

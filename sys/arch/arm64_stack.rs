@@ -5,7 +5,8 @@
 //! Nothing here calls traceable code.
 
 use super::{
-    arch, cpu::PreemptOff, exports, internals::shadow_stack, shims, task::Task, unwind::Interrupted,
+    arch, cpu::PreemptOff, hook::Regs, internals::shadow_stack, shims, task::Task,
+    unwind::Interrupted,
 };
 use core::{arch::asm, mem::offset_of, ops::Range};
 use kernel::bindings::pt_regs;
@@ -26,21 +27,11 @@ pub(crate) struct Arrival {
 }
 
 impl Arrival {
-    /// # Safety
-    ///
-    /// `regs` must be what ftrace gave the running callback.
     #[inline(always)]
-    pub(super) unsafe fn from_regs(
-        address: usize,
-        return_address: usize,
-        regs: *const exports::ftrace_regs,
-    ) -> Self {
-        const FRAME_POINTER: usize = 10;
-
+    pub(super) fn from_regs(address: usize, return_address: usize, regs: Regs<'_>) -> Self {
         Self {
             address,
-            // SAFETY: They are valid, and `assumptions.c` has checked the place.
-            position: unsafe { *regs.cast::<usize>().add(FRAME_POINTER) },
+            position: regs.word(arch::FtraceRegister::Fp),
             return_address,
         }
     }
@@ -67,7 +58,7 @@ pub(crate) struct Stack<'a> {
 
 impl<'a> Stack<'a> {
     #[inline(always)]
-    fn new(preempt: &'a PreemptOff, record: usize, link: Option<usize>) -> Self {
+    pub(super) fn new(preempt: &'a PreemptOff, record: usize, link: Option<usize>) -> Self {
         let task = Task::current(preempt);
         Self {
             task,
@@ -130,6 +121,13 @@ impl<'a> Stack<'a> {
             (record, link) = (outer.0, Some(outer.1));
         }
         false
+    }
+
+    /// Returns the return addresses of the frames, innermost first, with their signatures.
+    pub(super) fn return_addresses(&self) -> impl Iterator<Item = usize> + '_ {
+        let records =
+            core::iter::successors(self.step(self.record), |(outer, _)| self.step(*outer));
+        records.take(MAX_RECORDS).map(|(_, link)| link)
     }
 
     /// Returns the frame pointer and the return address that `record` has saved.

@@ -4,8 +4,10 @@
 //!
 //! Per-CPU variables are reached through `gs` in one instruction, which no migration can split.
 
-use super::{cpu::PreemptOff, shims, symbol::Resolver, unwind::UserFrame};
-use core::{arch::asm, num::NonZeroU32, ops::Range};
+use super::{
+    cpu::PreemptOff, hook::Regs, shims, stack::Landmarks, symbol::Resolver, unwind::UserFrame,
+};
+use core::{arch::asm, mem::offset_of, num::NonZeroU32, ops::Range};
 use kernel::{bindings, prelude::*};
 
 #[allow(improper_ctypes)] // The bindings have empty structures, which only travel by pointer.
@@ -199,6 +201,35 @@ pub(super) fn instruction_pointer(regs: &bindings::pt_regs) -> usize {
     regs.ip
 }
 
+/// The words of a `struct ftrace_regs`, which is a `struct pt_regs`.
+#[derive(Clone, Copy)]
+#[repr(usize)]
+pub(super) enum FtraceRegister {
+    Bp = offset_of!(bindings::pt_regs, bp) / 8,
+    R9 = offset_of!(bindings::pt_regs, r9) / 8,
+    R8 = offset_of!(bindings::pt_regs, r8) / 8,
+    Ax = offset_of!(bindings::pt_regs, ax) / 8,
+    Cx = offset_of!(bindings::pt_regs, cx) / 8,
+    Dx = offset_of!(bindings::pt_regs, dx) / 8,
+    Si = offset_of!(bindings::pt_regs, si) / 8,
+    Di = offset_of!(bindings::pt_regs, di) / 8,
+    Ip = offset_of!(bindings::pt_regs, ip) / 8,
+    Sp = offset_of!(bindings::pt_regs, sp) / 8,
+}
+
+pub(super) const RESULT: FtraceRegister = FtraceRegister::Ax;
+pub(super) const ARGUMENTS: [FtraceRegister; 6] = {
+    use FtraceRegister::*;
+    [Di, Si, Dx, Cx, R8, R9]
+};
+
+/// `regs` must be those of an entry, or the result means nothing.
+#[inline(always)]
+pub(super) fn return_address(regs: Regs<'_>) -> usize {
+    // SAFETY: It is a read of the stack.
+    unsafe { shims::rust_fprof_peek(regs.word(FtraceRegister::Sp)) }
+}
+
 /// The kernel's unwinder, and what it must be kept from.
 pub(crate) struct Unwinder {
     /// fgraph's `return_to_handler`. It is unwound correctly only from the call in its middle, and
@@ -207,10 +238,54 @@ pub(crate) struct Unwinder {
 }
 
 impl Unwinder {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(landmarks: &Landmarks) -> Self {
         Self {
-            trampoline: return_trampoline(),
+            trampoline: landmarks.return_to_handler.clone(),
         }
+    }
+
+    pub(super) fn callers_at_entry(
+        &self,
+        regs: Regs<'_>,
+        store: impl FnMut(usize) -> bool,
+    ) -> bool {
+        let (ip, slot) = (regs.word(FtraceRegister::Ip), regs.word(FtraceRegister::Sp));
+        self.callers_of(ip, slot, regs, return_address(regs), store)
+    }
+
+    /// The slot of the return address is as it was at the entry, and so is the shadow stack.
+    pub(super) fn callers_at_return(
+        &self,
+        regs: Regs<'_>,
+        _preempt: &PreemptOff,
+        hook: usize,
+        return_address: usize,
+        store: impl FnMut(usize) -> bool,
+    ) -> bool {
+        let slot = regs
+            .word(FtraceRegister::Sp)
+            .wrapping_sub(size_of::<usize>());
+        self.callers_of(hook, slot, regs, return_address, store)
+    }
+
+    /// Unwinds as if from `ip`, in a function that has no frame.
+    fn callers_of(
+        &self,
+        ip: usize,
+        slot: usize,
+        regs: Regs<'_>,
+        return_address: usize,
+        mut store: impl FnMut(usize) -> bool,
+    ) -> bool {
+        let start = bindings::pt_regs {
+            ip,
+            sp: slot,
+            bp: regs.word(FtraceRegister::Bp),
+            ..Default::default()
+        };
+        // The frame pointer leads past the direct caller.
+        let is_done = !cfg!(CONFIG_UNWINDER_ORC) && !store(return_address.wrapping_sub(1));
+        is_done || self.callers(&start, store)
     }
 
     /// Gives `store` the callers of the code that `regs` interrupted, until it declines one.

@@ -5,9 +5,8 @@
 //! Nothing here calls traceable code, except [`Landmarks::find`].
 
 use super::unwind::Interrupted;
-use super::{arch, cpu::PreemptOff, exports, shims, symbol::Resolver, task::Task};
+use super::{arch, cpu::PreemptOff, exports, hook::Regs, shims, symbol::Resolver, task::Task};
 use core::{arch::asm, ops::Range};
-use kernel::bindings;
 
 /// Frame pointers turn them off, but assembly can still make them.
 pub(crate) const HAS_TAIL_CALLS: bool = true;
@@ -42,17 +41,9 @@ impl Arrival {
         }
     }
 
-    /// # Safety
-    ///
-    /// `regs` must be what ftrace gave the running callback.
     #[inline(always)]
-    pub(super) unsafe fn from_regs(
-        address: usize,
-        return_address: usize,
-        regs: *const exports::ftrace_regs,
-    ) -> Self {
-        // SAFETY: They are a `pt_regs`, of which ftrace always fills in this.
-        let slot = unsafe { (*regs.cast::<bindings::pt_regs>()).sp };
+    pub(super) fn from_regs(address: usize, return_address: usize, regs: Regs<'_>) -> Self {
+        let slot = regs.word(arch::FtraceRegister::Sp);
         Self {
             address,
             position: slot.wrapping_sub(POSITION_BIAS),
@@ -61,12 +52,12 @@ impl Arrival {
     }
 }
 
-/// Code that a [`Stack`] has to recognise, and that is not exported.
+/// Code that a [`Stack`] or the unwinder has to recognise, and that is not exported.
 #[derive(Clone, Default)]
 pub(crate) struct Landmarks {
     system_call_entries: [Range<usize>; SYSTEM_CALL_ENTRIES.len()],
     /// What fgraph replaces return addresses with.
-    return_to_handler: usize,
+    pub(super) return_to_handler: Range<usize>,
 }
 
 impl Landmarks {
@@ -82,7 +73,7 @@ impl Landmarks {
         let find = |name| outer().find_map(|frame| resolver.find_after(*frame, name));
         Self {
             system_call_entries: SYSTEM_CALL_ENTRIES.map(find).map(Option::unwrap_or_default),
-            return_to_handler: arch::return_trampoline().start,
+            return_to_handler: arch::return_trampoline(),
         }
     }
 
@@ -177,17 +168,21 @@ impl<'a> Stack<'a> {
         } else {
             return false;
         };
-        found as u32 == return_address || found == self.landmarks.return_to_handler
+        found as u32 == return_address || found == self.landmarks.return_to_handler.start
     }
 
     /// An exception aligns the stack, and so may skip the slot of a call that has just returned.
     #[inline(always)]
     pub(crate) fn precedes_exception(&self, position: usize) -> bool {
         const KERNEL_CS: u16 = 0x10;
+        const KERNEL_DS: u16 = 0x18;
 
         let slot = position.wrapping_add(POSITION_BIAS);
-        let (saved_pointer, saved_cs) = (slot.wrapping_sub(16), slot.wrapping_sub(32));
-        self.read(saved_pointer) == slot.wrapping_add(8) && self.read(saved_cs) as u16 == KERNEL_CS
+        let saved = |words: usize| self.read(slot.wrapping_sub(words.wrapping_mul(8)));
+        // The frame of an exception before the call has lost its first word to the hook's own call.
+        saved(2) == slot.wrapping_add(8)
+            && saved(4) as u16 == KERNEL_CS
+            && matches!(saved(1) as u16, 0 | KERNEL_DS)
     }
 
     /// Returns whether the instruction before `return_address` calls the function with this `hook`.

@@ -4,7 +4,7 @@
 
 use super::{
     ops::{filter_entry_bytes, trampoline_of, PrivateFilter},
-    Attachment, Backend, Reach, ReturnHook,
+    Attachment, Backend, Reach, Regs, ReturnHook,
 };
 use crate::sys::{
     arch::read_packed,
@@ -44,7 +44,7 @@ impl Fgraph {
         // SAFETY: The shim's result is from `kzalloc`.
         let ops = unsafe { CBox::from_raw(ops) }?;
         #[cfg(fast_path_patch)]
-        // SAFETY: `ops` is valid and not registered yet. Hooks call nothing traceable.
+        // SAFETY: `ops` is valid and not registered yet. Hooks do not recurse.
         unsafe {
             shims::rust_fprof_fgraph_set_fast(ops.as_ptr(), enter_fast::<H>, leave_fast::<H>)
         };
@@ -103,12 +103,13 @@ impl Drop for Fgraph {
 unsafe extern "C" fn enter<H: ReturnHook>(
     call: *mut exports::ftrace_graph_ent,
     _ops: *mut exports::fgraph_ops,
-    _regs: *mut exports::ftrace_regs,
+    regs: *mut exports::ftrace_regs,
 ) -> c_int {
     // SAFETY: `call` is valid, and fgraph's recursion guard keeps preemption off.
     unsafe {
         let address = read_packed(&raw const (*call).func);
-        enter_fast::<H>(address, read_packed(&raw const (*call).depth)).into()
+        let depth = read_packed(&raw const (*call).depth);
+        enter_fast::<H>(address, depth, core::ptr::null_mut(), regs).into()
     }
 }
 
@@ -118,26 +119,33 @@ unsafe extern "C" fn enter<H: ReturnHook>(
 unsafe extern "C" fn leave<H: ReturnHook>(
     call: *mut exports::ftrace_graph_ret,
     _ops: *mut exports::fgraph_ops,
-    _regs: *mut exports::ftrace_regs,
+    regs: *mut exports::ftrace_regs,
 ) {
     // SAFETY: `call` is valid, and fgraph's recursion guard keeps preemption off.
-    unsafe { leave_fast::<H>(read_packed(&raw const (*call).depth)) };
+    unsafe { leave_fast::<H>(regs, read_packed(&raw const (*call).depth)) };
 }
 
 /// # Safety
 ///
-/// Preemption must be off.
+/// Preemption must be off, and `regs` must be those that fgraph has saved.
 #[cfg_attr(fast_path_patch, inline(never))]
-unsafe extern "C" fn enter_fast<H: ReturnHook>(address: c_ulong, depth: c_ulong) -> bool {
-    // SAFETY: The caller promises just that.
-    H::enter(unsafe { PreemptOff::assume() }, address, depth)
+unsafe extern "C" fn enter_fast<H: ReturnHook>(
+    address: c_ulong,
+    depth: c_ulong,
+    _ops: *mut exports::ftrace_ops,
+    regs: *mut exports::ftrace_regs,
+) -> bool {
+    // SAFETY: The caller promises both.
+    let (preempt, regs) = unsafe { (PreemptOff::assume(), Regs::new(regs)) };
+    H::enter(preempt, address, depth, regs)
 }
 
 /// # Safety
 ///
-/// Preemption must be off.
+/// Preemption must be off, and `regs` must be those that fgraph has saved.
 #[cfg_attr(fast_path_patch, inline(never))]
-unsafe extern "C" fn leave_fast<H: ReturnHook>(depth: c_ulong) {
-    // SAFETY: The caller promises just that.
-    H::leave(unsafe { PreemptOff::assume() }, depth);
+unsafe extern "C" fn leave_fast<H: ReturnHook>(regs: *mut exports::ftrace_regs, depth: c_ulong) {
+    // SAFETY: The caller promises both.
+    let (preempt, regs) = unsafe { (PreemptOff::assume(), Regs::new(regs)) };
+    H::leave(preempt, regs, depth);
 }

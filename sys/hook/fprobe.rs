@@ -2,7 +2,7 @@
 
 //! Calls and returns, through fprobe, which every kernel that has it exports.
 
-use super::{ops::filter_entry_bytes, Attachment, Backend, Reach, ReturnHook};
+use super::{ops::filter_entry_bytes, Attachment, Backend, Reach, Regs, ReturnHook};
 use crate::sys::{
     cpu::PreemptOff,
     exports,
@@ -158,12 +158,12 @@ unsafe extern "C" fn enter<H: ReturnHook>(
     _probe: *mut exports::fprobe,
     address: c_ulong,
     _caller: c_ulong,
-    _regs: *mut exports::ftrace_regs,
+    regs: *mut exports::ftrace_regs,
     _data: *mut c_void,
 ) -> c_int {
-    // SAFETY: fprobe keeps preemption off.
-    let preempt = unsafe { PreemptOff::assume() };
-    let skip_return = !H::enter(preempt, address, depth(preempt));
+    // SAFETY: fprobe keeps preemption off, and passes on the registers that fgraph has saved.
+    let (preempt, regs) = unsafe { (PreemptOff::assume(), Regs::new(regs)) };
+    let skip_return = !H::enter(preempt, address, depth(preempt), regs);
     skip_return.into()
 }
 
@@ -174,10 +174,10 @@ unsafe extern "C" fn leave<H: ReturnHook>(
     _probe: *mut exports::fprobe,
     _address: c_ulong,
     _caller: c_ulong,
-    _regs: *mut exports::ftrace_regs,
+    regs: *mut exports::ftrace_regs,
     _data: *mut c_void,
 ) {
-    // SAFETY: fprobe keeps preemption off.
-    let preempt = unsafe { PreemptOff::assume() };
-    H::leave(preempt, depth(preempt));
+    // SAFETY: fprobe keeps preemption off, and passes on the registers that fgraph has saved.
+    let (preempt, regs) = unsafe { (PreemptOff::assume(), Regs::new(regs)) };
+    H::leave(preempt, regs, depth(preempt));
 }

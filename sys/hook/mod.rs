@@ -3,13 +3,17 @@
 //! Hooks on kernel functions.
 //!
 //! A hook has no data, and finds its run through per-CPU pointers. It can be called in any context,
-//! also for a while after its attachment is dropped, and must not call traceable code.
+//! also for a while after its attachment is dropped, and must decline the calls of any traceable
+//! code that it calls itself.
 
 #[cfg(export_patch)]
 mod fgraph;
 #[cfg(all(not(export_patch), CONFIG_FPROBE))]
 mod fprobe;
 mod ops;
+mod regs;
+
+pub(crate) use regs::Regs;
 
 use super::{
     arch,
@@ -29,8 +33,12 @@ pub(crate) trait PathHook: 'static {
     fn call(preempt: PreemptGuard, arrival: Arrival);
 
     /// Takes a call that the trampoline has already looked for, with its caller's `fingerprint`.
-    #[cfg_attr(not(CONFIG_X86), expect(dead_code))]
     fn missed(preempt: PreemptGuard, arrival: Arrival, fingerprint: u32);
+}
+
+/// Takes each call of a function, with its registers.
+pub(crate) trait StackHook: 'static {
+    fn call(preempt: PreemptGuard, address: usize, regs: Regs<'_>);
 }
 
 /// Names the hooks that get the calls which the trampolines do not count themselves.
@@ -60,10 +68,10 @@ pub(crate) use behind_trampolines;
 ///
 /// `depth` is the call's index on its task's shadow stack, or `usize::MAX` if it is too deep.
 pub(crate) trait ReturnHook: 'static {
-    fn enter(preempt: &PreemptOff, address: usize, depth: usize) -> bool;
+    fn enter(preempt: &PreemptOff, address: usize, depth: usize, regs: Regs<'_>) -> bool;
 
     /// The return may belong to an earlier attachment, and may never come.
-    fn leave(preempt: &PreemptOff, depth: usize);
+    fn leave(preempt: &PreemptOff, regs: Regs<'_>, depth: usize);
 }
 
 /// The functions to hook.
@@ -135,6 +143,10 @@ impl Backend {
     /// The same holds for this `H`.
     pub(crate) fn for_paths<H: PathHook>() -> Self {
         ops::backend(|reach| ops::attach(ops::path_callback::<H>, arch::path_trampoline(), reach))
+    }
+
+    pub(crate) fn for_stacks<H: StackHook>() -> Self {
+        ops::backend(|reach| ops::attach(ops::stack_callback::<H>, 0, reach))
     }
 
     /// Returns the cheapest way that this kernel has, if [`Self::HAS_RETURNS`].

@@ -2,7 +2,7 @@
 
 //! Calls, through a plain `ftrace_ops`.
 
-use super::{Attachment, Backend, CallHook, PathHook, Reach};
+use super::{Attachment, Backend, CallHook, PathHook, Reach, Regs, StackHook};
 use crate::sys::{cpu::PreemptGuard, exports, memory::CBox, shims, stack::Arrival};
 use core::ops::Range;
 use kernel::{error::to_result, prelude::*};
@@ -165,6 +165,22 @@ pub(super) unsafe extern "C" fn path_callback<H: PathHook>(
     regs: *mut exports::ftrace_regs,
 ) {
     // SAFETY: ftrace gives every callback valid registers, with `CONFIG_DYNAMIC_FTRACE_WITH_ARGS`.
-    let arrival = unsafe { Arrival::from_regs(address, caller, regs) };
-    H::call(PreemptGuard::new(), arrival);
+    let regs = unsafe { Regs::new(regs) };
+    H::call(
+        PreemptGuard::new(),
+        Arrival::from_regs(address, caller, regs),
+    );
+}
+
+/// # Safety
+///
+/// Only ftrace may call this.
+pub(super) unsafe extern "C" fn stack_callback<H: StackHook>(
+    address: c_ulong,
+    _caller: c_ulong,
+    _ops: *mut exports::ftrace_ops,
+    regs: *mut exports::ftrace_regs,
+) {
+    // SAFETY: As in `path_callback`.
+    H::call(PreemptGuard::new(), address, unsafe { Regs::new(regs) });
 }

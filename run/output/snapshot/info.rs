@@ -7,12 +7,18 @@ use crate::{
     run::{
         control::Summary,
         settings::{RunConfig, Settings},
+        state::CpuTables,
     },
     sys::tracefs::Contents,
 };
 use kernel::prelude::*;
 
-pub(super) fn of(summary: &Summary, settings: &Settings, config: &RunConfig) -> Result<KVVec<u8>> {
+pub(super) fn of(
+    summary: &Summary,
+    settings: &Settings,
+    config: &RunConfig,
+    interval: &[KBox<CpuTables>],
+) -> Result<KVVec<u8>> {
     let mut out = Contents::default();
     let mut pair = |key: &str, value: &dyn core::fmt::Display| write!(out, "{key}\0{value}\0");
     pair(info::HOOK, &summary.hook)?;
@@ -25,7 +31,15 @@ pub(super) fn of(summary: &Summary, settings: &Settings, config: &RunConfig) -> 
         pair(info::CPU_TIME_NS, &totals.cpu_time_ns)?;
         pair(info::SAMPLER_TIME_NS, &totals.sampler_time_ns)?;
     }
-    if let Some(cost) = summary.cost {
+    if let Some(costs) = summary.cost {
+        let cost = costs.profiled;
+        if config.needs.scope || config.needs.stacks {
+            let ticks = interval.iter().map(|tables| {
+                let skipped = u128::from(tables.skipped_calls()) * u128::from(costs.skipped.whole);
+                (skipped >> FRACTION_BITS) as u64 + tables.unwinding.load()
+            });
+            pair(info::SKIPPED_TIME_NS, &config.rate.to_ns(ticks.sum()))?;
+        }
         let picoseconds = |cost: u64| config.rate.to_ns(cost.saturating_mul(1000)) >> FRACTION_BITS;
         pair(info::CALL_COST_PS, &picoseconds(cost.whole))?;
         pair(info::COST_ERROR_PS, &picoseconds(cost.error))?;

@@ -3,6 +3,8 @@
 //! A run's data in the snapshot format.
 
 mod info;
+mod kept;
+mod narrowing;
 mod symbols;
 
 use crate::{
@@ -21,6 +23,7 @@ use crate::{
     sys::{cpu::CpuId, memory, sort, tracefs::Contents},
 };
 use kernel::prelude::*;
+use narrowing::Narrowing;
 use symbols::{Code, Symbols};
 
 /// Writes the interval that the last rotation closed, or else the current one.
@@ -32,18 +35,15 @@ pub(crate) fn write(
 ) -> Result {
     summary.interval = run.closed.unwrap_or(summary.interval);
     let mut writer = Writer::new(|bytes: &[u8]| out.push(bytes))?;
-    writer.section(
-        Kind::Info,
-        NO_CPU,
-        &info::of(&summary, run.settings, run.config)?,
-    )?;
+    let store = run.store.lock();
+    let interval = run.closed.map_or(store.current(), |_| store.closed());
+    let info = info::of(&summary, run.settings, run.config, interval)?;
+    writer.section(Kind::Info, NO_CPU, &info)?;
 
     let mut sections = Sections {
         writer,
         symbols: Symbols::new(run.functions, run.places, catalog)?,
     };
-    let store = run.store.lock();
-    let interval = run.closed.map_or(store.current(), |_| store.closed());
     for tables in interval {
         TableKind::ALL
             .into_iter()
@@ -102,6 +102,11 @@ impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
                     ns: rate.to_ns(ticks).into(),
                 })
             }
+            TableKind::Kept => tables.kept.places().try_for_each(|place| {
+                let payload = kept::payload(tables, place, &mut self.symbols)?;
+                self.write(section, cpu, payload.as_deref().unwrap_or_default())
+            }),
+            TableKind::CallTree if !tables.config.shows_tree => Ok(()),
             TableKind::CallTree => {
                 let nodes = self.nodes(tables, &tables.call_tree, Code::Hooked, rate)?;
                 self.write(section, cpu, &nodes)
@@ -154,22 +159,24 @@ impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
         let mut nodes = KVVec::with_capacity(tree.table().used(), GFP_KERNEL)?;
         let mut scratch = memory::zeros(tree.table().slots().len())?;
         let mut labels = KVVec::new();
+        let needs = tables.config.needs;
+        let is_followed = code == Code::Hooked && needs.trails();
+        let mut narrowing =
+            (is_followed && needs.scope).then(|| Narrowing::new(&tables.writer.scope));
         tree.walk(&mut scratch, |visit| {
+            let narrowed = narrowing.as_mut().map(|narrowing| narrowing.apply(visit));
+            let Some(visit) = narrowed.unwrap_or(Ok(Some(visit)))? else {
+                return Ok(());
+            };
             let symbol = match visit.site.place() {
                 Place::Marker(marker) => self.symbols.marker(marker)?,
                 Place::Label(index) => self.symbols.label(&mut labels, &tables.labels, index)?,
-                // The unwinder has found it, in a task that was waiting when the run began.
-                Place::Code(_)
-                    if code == Code::Hooked
-                        && visit.calls == 0
-                        && self.symbols.is_no_function(visit.site) =>
-                {
-                    self.symbols.code(Code::Sampled, visit.site)?
+                Place::Code(_) if code == Code::Hooked && visit.calls == 0 => {
+                    self.symbols.frame(visit.site)?
                 }
                 Place::Code(_) | Place::Retired(_) => self.symbols.code(code, visit.site)?,
             };
-            let has_hint =
-                code == Code::Hooked && tables.config.needs.trails() && visit.site.is_code();
+            let has_hint = is_followed && visit.site.is_code();
             let node = Node {
                 parent: visit.parent.into(),
                 symbol: symbol.into(),

@@ -4,8 +4,8 @@
 
 use crate::{
     profile::{
-        label::{Label, LabelRecord, Labels},
-        site::{Marker, Site},
+        label::{Label, LabelRecord, Labels, TaskLabel, UserLabel},
+        site::{Marker, Place, Site},
         snapshot::{Span, Symbol, SymbolKind},
     },
     run::symbols::{Catalog, FunctionIds, Places, UNKNOWN},
@@ -47,6 +47,19 @@ impl Table {
         })
     }
 
+    fn task(&mut self, task: TaskLabel) -> Result<Symbol> {
+        let name = task.name.split(|byte| *byte == 0).next();
+        Ok(Symbol {
+            pid: task.pid.into(),
+            ..self.named(SymbolKind::Task, name.unwrap_or_default(), b"")?
+        })
+    }
+
+    fn push(&mut self, symbol: Symbol) -> Result<u32> {
+        self.entries.push(symbol, GFP_KERNEL)?;
+        Ok((self.entries.len() - 1).try_into()?)
+    }
+
     /// Returns the index of the symbol of `id`, which `make` makes if it is new.
     #[inline]
     fn index(
@@ -61,10 +74,18 @@ impl Table {
         }
         if known[id] == 0 {
             let symbol = make(self)?;
-            self.entries.push(symbol, GFP_KERNEL)?;
-            known[id] = self.entries.len().try_into()?;
+            known[id] = self.push(symbol)? + 1;
         }
         Ok(known[id] - 1)
+    }
+}
+
+fn user_symbol(user: UserLabel) -> Symbol {
+    Symbol {
+        pid: user.pid.into(),
+        offset: user.address.into(),
+        seen_ns: user.seen_ns.into(),
+        ..Symbol::new(SymbolKind::UserAddress)
     }
 }
 
@@ -110,8 +131,22 @@ impl<'a> Symbols<'a> {
         }
     }
 
-    pub(super) fn is_no_function(&self, site: Site) -> bool {
-        self.functions.is_other_kernel_code(site)
+    /// Returns the symbol of a site that may be a hooked function, a marker, or an unwinder's find.
+    pub(super) fn frame(&mut self, site: Site) -> Result<u32> {
+        match site.place() {
+            Place::Marker(marker) => self.marker(marker),
+            _ if self.functions.is_other_kernel_code(site) => self.place(site),
+            _ => self.function(site),
+        }
+    }
+
+    pub(super) fn task(&mut self, task: TaskLabel) -> Result<u32> {
+        let symbol = self.table.task(task)?;
+        self.table.push(symbol)
+    }
+
+    pub(super) fn user(&mut self, user: UserLabel) -> Result<u32> {
+        self.table.push(user_symbol(user))
     }
 
     fn function(&mut self, site: Site) -> Result<u32> {
@@ -162,23 +197,8 @@ impl<'a> Symbols<'a> {
         }
         self.table
             .index(known, index, |table| match labels.get(index) {
-                Some(Label::Task(task)) => {
-                    let name = task
-                        .name
-                        .split(|byte| *byte == 0)
-                        .next()
-                        .unwrap_or_default();
-                    Ok(Symbol {
-                        pid: task.pid.into(),
-                        ..table.named(SymbolKind::Task, name, b"")?
-                    })
-                }
-                Some(Label::User(user)) => Ok(Symbol {
-                    pid: user.pid.into(),
-                    offset: user.address.into(),
-                    seen_ns: user.seen_ns.into(),
-                    ..Symbol::new(SymbolKind::UserAddress)
-                }),
+                Some(Label::Task(task)) => table.task(task),
+                Some(Label::User(user)) => Ok(user_symbol(user)),
                 None => table.named(SymbolKind::Task, UNKNOWN, b""),
             })
     }

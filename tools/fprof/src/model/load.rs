@@ -93,7 +93,7 @@ fn add_section(to: &mut Measurements, section: Section<'_>, ids: &[SymbolId]) {
                 histogram.add(entry.bucket.get(), entry.calls.get());
             }
         }
-        Section::Parts(_) => {}
+        Section::Parts(_) | Section::Kept(..) => {}
         Section::CallTree(nodes) => add_nodes(&mut to.calls, nodes, ids),
         Section::SampleTree(nodes) => add_nodes(&mut to.samples, nodes, ids),
     }

@@ -159,6 +159,7 @@ fn meaning(loss: Loss, info: &Info) -> String {
         | Loss::Samples
         | Loss::Roots
         | Loss::Parts
+        | Loss::Events
         | Loss::UserFrames => more_memory,
         Loss::ShadowStack => "narrow the run with -f or -N".into(),
         Loss::Recursion => return loss.description().into(),

@@ -41,7 +41,9 @@ impl Task {
 
     fn move_to(&self, tree: &TestTree, name: char) {
         self.path
-            .move_to(tree, root(tree, name), &self.stack, interrupt_root);
+            .move_to(tree, root(tree, name), &self.stack, interrupt_root, |_| {
+                None
+            });
     }
 
     /// Plays words: a letter calls it, `)` returns, a number passes that much time, `z` and a

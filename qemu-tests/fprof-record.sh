@@ -69,7 +69,7 @@ passes_on_the_exit_status() {
 	expect_exit 137 record_script 'kill -KILL $$'
 }
 
-defaults_to_a_graph_with_histograms() {
+chosen_functions_get_a_graph_with_histograms() {
 	local release
 
 	release=$(uname -r)
@@ -79,8 +79,7 @@ defaults_to_a_graph_with_histograms() {
 	expect_match "$(fprof hist fx_baz)" '100.00%  #'
 	text=$(fprof report)
 	expect_match "$text" "graph mode.*host $HOSTNAME, Linux ${release//+/.}"
-	expect_match "$text" $'command: echo nest 100 300 200\n# settings: filter fx_.\n# lost: nothing\n# overhead: about'
-	expect_no_match "$text" 'at 0 ns per call'
+	expect_match "$text" $'command: echo nest 100 300 200\n# settings: filter fx_.\n# lost: nothing\n# overhead: [0-9.]+ times slower'
 
 	fprof record -f 'fx_*' true
 	expect_match "$(fprof report profile.fprof.old)" fx_baz
@@ -379,7 +378,7 @@ doctor_knows_the_hook() {
 test_case follows_a_command_and_its_children_only "${hooked_modes[@]}"
 test_case sees_the_first_system_call_and_none_of_its_own
 test_case passes_on_the_exit_status
-test_case defaults_to_a_graph_with_histograms
+test_case chosen_functions_get_a_graph_with_histograms
 test_case tells_namesakes_apart
 test_case chooses_functions_and_cpus
 test_case follows_a_process_until_it_exits

@@ -126,6 +126,19 @@ output_fits_the_terminal() {
 	expect "$(terminal capture-pane -p -S - -J | wc -l)" -eq "$rows"
 }
 
+long_output_goes_through_the_pager() {
+	fprof record -o "$tmp/profile.fprof" -m count true
+	open_terminal 100 "export PAGER='sed -n 1s/^/paged:/p'; fprof report --top 1; fprof report"
+	await $'^# count mode.*Function.*\npaged:# count mode[^\n]*\nended with 0'
+}
+
+a_missing_pager_loses_nothing() {
+	fprof record -o "$tmp/profile.fprof" -m count true
+	open_terminal 100 'PAGER=no-such-pager fprof report --top 60'
+	await 'ended with 0'
+	expect_match "$(terminal capture-pane -p -S -)" 'no-such-pager, which was not found.*Function'
+}
+
 no_color_is_respected() {
 	record_sample_profile
 	open_terminal 150 'fprof report --top 1; NO_COLOR=1 fprof report --top 1'
@@ -149,6 +162,8 @@ test_case top_prints_rates_without_a_terminal
 test_case tui_folds_searches_and_jumps
 test_case task_names_stay_text
 test_case output_fits_the_terminal
+test_case long_output_goes_through_the_pager
+test_case a_missing_pager_loses_nothing
 test_case no_color_is_respected
 test_case record_shows_progress_and_saves_on_ctrl_c
 run_cases

@@ -62,7 +62,7 @@ shares_are_right_within_two_points() {
 	# standard deviations are more than two points.
 	((50 * ${error#-} <= samples || error * error <= 3 * samples)) ||
 		fail "$in_heavy of $samples samples are not three quarters"
-	expect_match "$(fprof report -i "$tmp/out")" 'sampling overhead: about'
+	expect_match "$(fprof report -i "$tmp/out")" 'overhead: [0-9.]+ times slower'
 }
 
 pie_and_library_have_lines_and_inlined_frames() {

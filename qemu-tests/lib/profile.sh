@@ -25,7 +25,7 @@ read_report() {
 read_report_of() {
 	local columns row i
 
-	fprof report -i "$1" --format csv >"$tmp/report"
+	fprof report -i "$1" --idle --format csv >"$tmp/report"
 	report=()
 	{
 		IFS=, read -ra columns
@@ -38,7 +38,7 @@ read_report_of() {
 }
 
 read_folded() {
-	read_folded_of "$profiler/snapshot" "$@"
+	read_folded_of "$profiler/snapshot" "$@" --idle
 }
 
 # read_folded_of FILE ARRAY OPTION...: fills ARRAY by path.

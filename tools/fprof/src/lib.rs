@@ -11,6 +11,7 @@ pub mod exports;
 mod http;
 pub mod model;
 pub mod output;
+mod pager;
 mod sources;
 mod text;
 mod units;

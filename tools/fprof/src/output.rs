@@ -2,6 +2,7 @@
 
 //! Where results and notes go.
 
+use crate::pager::Pager;
 use crate::text::printable;
 use anyhow::{ensure, Context, Result};
 use std::fs::{self, File, Metadata, Permissions};
@@ -13,6 +14,7 @@ use std::{env, fmt};
 use tempfile::TempPath;
 
 const BUFFER_BYTES: usize = 1 << 16;
+const USUAL_ROWS: usize = 24;
 
 /// Tells the user something on standard error, which may well be closed.
 pub fn note(message: impl fmt::Display) {
@@ -77,6 +79,8 @@ impl Screen {
 pub struct Output {
     writer: BufWriter<File>,
     pending: Option<(TempPath, PathBuf)>,
+    /// What takes the place of `writer` on a terminal.
+    pager: Option<BufWriter<Pager>>,
 }
 
 impl Output {
@@ -116,10 +120,23 @@ impl Output {
         output.finish()
     }
 
+    /// Sends what follows through a pager, if it goes to a terminal and is too long for that.
+    pub fn page(&mut self) -> io::Result<()> {
+        let file = self.writer.get_ref();
+        let rows = rustix::termios::tcgetwinsize(file).map(|size| size.ws_row.into());
+        // A terminal that does not know its size, as on a serial line, is taken to be the classic.
+        let rows = rows.map(|rows| if rows == 0 { USUAL_ROWS } else { rows });
+        if let Ok(rows) = rows {
+            self.pager = Some(BufWriter::new(Pager::new(file.try_clone()?, rows)));
+        }
+        Ok(())
+    }
+
     fn direct(file: File) -> Self {
         Self {
             writer: BufWriter::with_capacity(BUFFER_BYTES, file),
             pending: None,
+            pager: None,
         }
     }
 
@@ -194,12 +211,18 @@ impl Output {
 impl Write for Output {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.writer
-            .write(bytes)
-            .map_err(|error| self.explain(error))
+        match &mut self.pager {
+            Some(pager) => pager.write(bytes),
+            None => self.writer.write(bytes),
+        }
+        .map_err(|error| self.explain(error))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.writer.flush().map_err(|error| self.explain(error))
+        match &mut self.pager {
+            Some(pager) => pager.flush(),
+            None => self.writer.flush(),
+        }
+        .map_err(|error| self.explain(error))
     }
 }

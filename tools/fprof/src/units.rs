@@ -28,11 +28,6 @@ impl Percent {
             hundredths: hundredths.round() as u64,
         }
     }
-
-    /// The number before the percent sign.
-    pub fn value(self) -> f64 {
-        self.hundredths as f64 / 100.0
-    }
 }
 
 impl fmt::Display for Time {

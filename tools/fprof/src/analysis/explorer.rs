@@ -5,7 +5,7 @@
 //! Branches are worked out only when they are visited. A whole inverted tree can be as large as
 //! the square of the upright one.
 
-use super::{Outline, Paths};
+use super::{below::Below, Basis, Outline, Paths, Precision};
 use crate::model::{NodeId, SymbolId, Weight};
 use foldhash::{HashMap, HashSet};
 use std::cmp::Reverse;
@@ -29,14 +29,44 @@ pub struct Amounts {
     pub total_ns: u64,
     /// Time without.
     pub self_ns: u64,
+    /// The calls that had not returned.
+    pub open: u64,
+    off_cpu_ns: u64,
+    /// What the total and the self time rest on: see [`Basis::events`].
+    events: [u64; 2],
+}
+
+impl Amounts {
+    fn combine(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            calls: combine(self.calls, other.calls),
+            total_ns: combine(self.total_ns, other.total_ns),
+            self_ns: combine(self.self_ns, other.self_ns),
+            open: combine(self.open, other.open),
+            off_cpu_ns: combine(self.off_cpu_ns, other.off_cpu_ns),
+            events: [0, 1].map(|index| combine(self.events[index], other.events[index])),
+        }
+    }
+
+    /// Whether the total and the self time are uncertain.
+    pub fn doubts(&self, precision: Precision, are_calls: bool) -> [bool; 2] {
+        let total = (self.total_ns, self.off_cpu_ns, self.events[0]);
+        [total, (self.self_ns, 0, self.events[1])].map(|(ns, off_cpu_ns, events)| {
+            let has_run = ns > off_cpu_ns || are_calls && self.calls > 0;
+            has_run
+                && precision.doubts(Basis {
+                    ns,
+                    off_cpu_ns,
+                    events,
+                })
+        })
+    }
 }
 
 impl std::iter::Sum for Amounts {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |sum, part| Self {
-            calls: sum.calls.saturating_add(part.calls),
-            total_ns: sum.total_ns.saturating_add(part.total_ns),
-            self_ns: sum.self_ns.saturating_add(part.self_ns),
+        parts.fold(Self::default(), |sum, part| {
+            sum.combine(part, u64::saturating_add)
         })
     }
 }
@@ -89,8 +119,7 @@ pub struct Explorer {
     /// The paths.
     pub paths: Paths,
     outline: Outline,
-    /// For sampled paths, the samples in and below each node.
-    samples: Option<Vec<u64>>,
+    below: Vec<Below>,
 }
 
 impl Explorer {
@@ -98,7 +127,7 @@ impl Explorer {
     pub fn new(paths: Paths) -> Self {
         Self {
             outline: Outline::new(&paths.tree, Weight::Time),
-            samples: paths.sampled.then(|| paths.tree.totals(|node| node.calls)),
+            below: Below::of(&paths.tree, &paths.symbols),
             paths,
         }
     }
@@ -118,21 +147,17 @@ impl Explorer {
                 .map(|id| self.member(*id))
                 .collect(),
             Direction::Callers => {
-                let active = self
-                    .paths
-                    .tree
-                    .iter()
-                    .filter(|(_, n)| n.calls > 0 || n.self_ns > 0);
+                let active = self.paths.tree.iter().filter(|(_, node)| node.has_weight());
                 let own = active.map(|(id, node)| {
-                    let (calls, self_ns) = (node.calls, node.self_ns);
-                    (
-                        id,
-                        Amounts {
-                            calls,
-                            total_ns: self_ns,
-                            self_ns,
-                        },
-                    )
+                    let (_, whole) = self.member(id);
+                    let own = Amounts {
+                        calls: node.calls,
+                        total_ns: node.self_ns,
+                        off_cpu_ns: 0,
+                        events: [whole.events[1]; 2],
+                        ..whole
+                    };
+                    (id, own)
                 });
                 own.collect()
             }
@@ -156,12 +181,16 @@ impl Explorer {
             members.insert(id, inner);
             if let Some(Entry::Occupied(mut entry)) = enclosing.map(|id| members.entry(id)) {
                 let outer = entry.get_mut();
-                outer.total_ns = outer.total_ns.saturating_sub(inner.total_ns);
-                if self.paths.sampled {
-                    outer.calls = outer.calls.saturating_sub(inner.calls);
-                }
+                let shared = Amounts {
+                    calls: if self.paths.sampled { inner.calls } else { 0 },
+                    self_ns: 0,
+                    open: 0,
+                    events: [inner.events[0], 0],
+                    ..inner
+                };
+                *outer = outer.combine(shared, u64::saturating_sub);
                 // Following each empty level of a recursion to its root would be quadratic.
-                if *outer == Amounts::default() {
+                if (outer.calls, outer.total_ns, outer.self_ns) == (0, 0, 0) {
                     entry.remove();
                 }
             }
@@ -174,14 +203,10 @@ impl Explorer {
 
     /// Returns the time of the paths that have a chosen frame, however many they have.
     fn time_within(&self, is_chosen: impl Fn(SymbolId) -> bool) -> u64 {
-        let (mut within, mut ns) = (Vec::with_capacity(self.paths.tree.len()), 0u64);
-        for (id, node) in self.paths.tree.iter() {
-            within.push(node.parent.is_some_and(|up| within[up.index()]) || is_chosen(node.symbol));
-            if within[id.index()] {
-                ns = ns.saturating_add(node.self_ns);
-            }
-        }
-        ns
+        let tree = &self.paths.tree;
+        let within = tree.within(|node| is_chosen(node.symbol));
+        let nodes = tree.iter().filter(|(id, _)| within[id.index()]);
+        nodes.fold(0, |ns, (_, node)| ns.saturating_add(node.self_ns))
     }
 
     /// Returns the branches directly below `branch`, heaviest first.
@@ -244,14 +269,30 @@ impl Explorer {
     }
 
     fn member(&self, id: NodeId) -> (NodeId, Amounts) {
-        let node = &self.paths.tree[id];
+        let (node, below) = (&self.paths.tree[id], &self.below[id.index()]);
+        let total_ns = self.outline.total(id);
+        let events = match self.paths.precision {
+            _ if below.is_wait => [0, 0],
+            _ if self.paths.sampled => [below.calls, node.calls],
+            // A call tree has the time of its samples, and not their number.
+            Precision::Sampled { period_ns } => {
+                [total_ns.saturating_sub(below.off_cpu_ns), node.self_ns]
+                    .map(|ns| ns.div_ceil(period_ns))
+            }
+            _ => [below.calls, node.calls.saturating_add(below.child_calls)],
+        };
         let amounts = Amounts {
-            calls: self
-                .samples
-                .as_ref()
-                .map_or(node.calls, |samples| samples[id.index()]),
-            total_ns: self.outline.total(id),
+            calls: if self.paths.sampled {
+                below.calls
+            } else {
+                node.calls
+            },
+            total_ns,
             self_ns: node.self_ns,
+            open: below.open,
+            // A wait itself is time without samples, which is as certain.
+            off_cpu_ns: if below.is_wait { 0 } else { below.off_cpu_ns },
+            events,
         };
         (id, amounts)
     }
@@ -268,7 +309,11 @@ impl Explorer {
                 members: group.to_vec(),
             });
         let mut branches: Vec<_> = groups.collect();
-        branches.sort_unstable_by_key(|branch| (Reverse(branch.amounts.total_ns), branch.symbol));
+        branches.sort_unstable_by_key(
+            |Branch {
+                 amounts, symbol, ..
+             }| { (Reverse((amounts.total_ns, amounts.calls)), *symbol) },
+        );
         branches
     }
 }

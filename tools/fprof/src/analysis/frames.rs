@@ -66,7 +66,8 @@ pub fn without_rare_addresses(profile: Profile) -> Profile {
 }
 
 fn with_sampled_frames(profile: Profile, convert: impl Fn(SymbolId, &Symbol) -> Symbol) -> Profile {
-    if profile.cpus.values().all(|cpu| cpu.samples.is_empty()) {
+    let is_whole = |symbol: &Symbol| !symbol.is_code() || symbol.kind == SymbolKind::Function;
+    if profile.symbols.iter().all(|(_, symbol)| is_whole(symbol)) {
         return profile;
     }
     let mut converted = Profile {

@@ -50,7 +50,7 @@ fn depth_first(tree: &Tree, ids: &[SymbolId]) -> Tree {
             continue;
         };
         let new = copy.child(*parent, symbol);
-        copy.count(new, tree[old].calls, tree[old].self_ns);
+        copy.absorb(new, &tree[old]);
         levels.push((Some(new), children(Some(old))));
     }
     copy

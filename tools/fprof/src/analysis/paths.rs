@@ -2,9 +2,29 @@
 
 //! One tree of a profile, with all that it takes to show it.
 
-use super::Shape;
+use super::{Precision, Shape};
 use crate::model::{info, Info, Labels, Mode, Profile, Setting, Symbols, Tree, Weight, ALL_CPUS};
 use anyhow::{bail, Result};
+
+/// Which of a profile's two trees a view wants.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Wanted {
+    /// The exact calls, or the samples if there are only those.
+    Calls,
+    /// The one that says most about time: that with user frames, if both have the same time.
+    Time,
+    /// The samples.
+    Samples,
+}
+
+impl From<Weight> for Wanted {
+    fn from(weight: Weight) -> Self {
+        match weight {
+            Weight::Time => Self::Time,
+            Weight::Calls => Self::Calls,
+        }
+    }
+}
 
 /// The call paths of all CPUs together.
 #[derive(Clone, Debug, Default)]
@@ -19,27 +39,38 @@ pub struct Paths {
     pub tree: Tree,
     /// Whether they are samples, and not exact calls.
     pub sampled: bool,
+    /// How their times were measured.
+    pub precision: Precision,
 }
 
 impl Paths {
-    /// Takes the exact paths of `profile`, or its samples if it has only those or on request.
-    pub fn new(mut profile: Profile, samples_wanted: bool) -> Result<Self> {
-        let all = profile.take_merged();
-        let sampled = samples_wanted || !all.has_exact_paths(&profile.info);
-        match (
-            samples_wanted,
-            sampled && !Shape::new(&profile.info, &all).sampled,
-        ) {
-            (true, true) => bail!("the profile has no samples; record with -m sample or -F HZ"),
-            (false, true) => {
-                bail!("the profile has no call paths; record with -m graph or -m sample")
+    /// Takes one tree of `profile`.
+    pub fn new(mut profile: Profile, wanted: Wanted) -> Result<Self> {
+        let (all, info) = (profile.take_merged(), &profile.info);
+        let sampled = match wanted {
+            Wanted::Samples => true,
+            Wanted::Time if info.has_sampled_calls() => true,
+            _ => !all.has_exact_paths(info),
+        };
+        if sampled && !Shape::new(info, &all).sampled {
+            match wanted {
+                Wanted::Samples => {
+                    bail!("the profile has no samples; record with -m sample or -F HZ")
+                }
+                _ => bail!(
+                    "the profile has no call paths; record with -m graph, -m paths or -m sample"
+                ),
             }
-            (_, false) => Ok(Self {
-                tree: if sampled { all.samples } else { all.calls },
-                sampled,
-                ..Self::none(profile)
-            }),
         }
+        Ok(Self {
+            precision: match sampled || info.has_sampled_calls() {
+                true => Precision::of_samples(info, &all),
+                false => Precision::of_calls(info),
+            },
+            tree: if sampled { all.samples } else { all.calls },
+            sampled,
+            ..Self::none(profile)
+        })
     }
 
     /// Takes only the info and the symbols of `profile`.

@@ -5,8 +5,10 @@
 use crate::model::{demangle, Labels, Symbol, SymbolId, Symbols};
 use anyhow::{bail, Result};
 use fprof_profile::filter::Entry;
+use std::collections::BTreeSet;
 
 const SUGGESTIONS: usize = 5;
+const MOST_EDITS: usize = 3;
 
 /// A filter entry, as the module reads it: `vfs_*`, `:mod:xfs`, `!*read*:mod:!nf_*`.
 pub struct Pattern<'a> {
@@ -46,7 +48,7 @@ pub fn selects(filter: &[Pattern<'_>], symbol: &Symbol) -> bool {
     last.is_some_and(|pattern| !pattern.entry.function.negated)
 }
 
-fn glob(text: &[u8]) -> glob::Pattern {
+pub(super) fn glob(text: &[u8]) -> glob::Pattern {
     let text = &*String::from_utf8_lossy(text);
     // Two stars would mean any number of folders.
     let mut characters: Vec<_> = text.chars().collect();
@@ -58,12 +60,12 @@ fn glob(text: &[u8]) -> glob::Pattern {
 }
 
 /// Returns the `candidates` that have the name or label `typed`, or else match it as a [`Pattern`].
-pub fn find_functions(
+pub(super) fn matching(
     typed: &str,
     candidates: &[SymbolId],
     symbols: &Symbols,
     labels: &Labels,
-) -> Result<Vec<SymbolId>> {
+) -> Vec<SymbolId> {
     let those = |test: &dyn Fn(SymbolId) -> bool| -> Vec<_> {
         candidates.iter().copied().filter(|id| test(*id)).collect()
     };
@@ -76,32 +78,59 @@ pub fn find_functions(
         labels[id] == *name || raw == name || demangle(raw).split('(').next() == Some(name)
     };
     let filter = [Pattern::new(typed)];
-    let searches: [&dyn Fn(SymbolId) -> bool; 3] = [
+    let searches: [&dyn Fn(SymbolId) -> bool; 4] = [
         &|id| is_named(id, typed),
         &|id| module == Some(symbols[id].module_name()) && bare.is_some_and(|b| is_named(id, b)),
         &|id| selects(&filter, &symbols[id]),
+        // The compiler's copies, such as `name.isra.0`.
+        &|id| symbols[id].is_kernel() && symbols[id].name.split('.').next() == Some(typed),
     ];
-    if let Some(found) = searches
-        .into_iter()
-        .map(those)
-        .find(|found| !found.is_empty())
-    {
-        return Ok(found);
-    }
+    let mut found = searches.into_iter().map(those);
+    found.find(|found| !found.is_empty()).unwrap_or_default()
+}
 
-    let similar = those(&|id| labels[id].contains(typed));
-    let similar: Vec<_> = similar
-        .iter()
-        .take(SUGGESTIONS)
-        .map(|id| &labels[*id])
-        .collect();
-    match similar.is_empty() {
-        true => bail!("the profile has no function '{typed}'; `fprof report` lists what it has"),
-        false => bail!(
-            "the profile has no function '{typed}'; it has {}",
-            similar.join(", ")
-        ),
+/// The same for each of `typed`, of which one without a match is an error.
+pub fn find_functions(
+    typed: &[String],
+    candidates: &[SymbolId],
+    symbols: &Symbols,
+    labels: &Labels,
+) -> Result<Vec<SymbolId>> {
+    let mut all = Vec::new();
+    for typed in typed {
+        let found = matching(typed, candidates, symbols, labels);
+        if found.is_empty() {
+            match near_names(typed, candidates.iter().map(|id| &labels[*id])) {
+                Some(names) => bail!("the profile has no function '{typed}'; it has {names}"),
+                None => {
+                    bail!("the profile has no function '{typed}'; `fprof report` lists what it has")
+                }
+            }
+        }
+        all.extend(found);
     }
+    all.sort_unstable();
+    all.dedup();
+    Ok(all)
+}
+
+/// Lists the `names` that are a few keystrokes from `typed`, and then those that contain it.
+pub fn near_names<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
+    let typed = typed.trim_matches('*').to_lowercase();
+    let most_edits = (typed.len() / 4).clamp(1, MOST_EDITS);
+    let distance = |name: &'a str| {
+        let stem = name.split('.').next().unwrap_or(name).to_lowercase();
+        let extra = stem.len().abs_diff(typed.len());
+        let edits = (extra <= most_edits).then(|| strsim::osa_distance(&typed, &stem));
+        let edits = edits.filter(|edits| *edits <= most_edits);
+        Some((
+            edits.or(stem.contains(&typed).then_some(most_edits + extra))?,
+            name,
+        ))
+    };
+    let near: BTreeSet<_> = names.filter_map(distance).collect();
+    let near: Vec<_> = near.iter().take(SUGGESTIONS).map(|near| near.1).collect();
+    (!near.is_empty()).then(|| near.join(", "))
 }
 
 #[cfg(test)]
@@ -115,6 +144,25 @@ mod tests {
         let names = ["vfs_write", "vfs_read", "vfs_readv", "schedule"];
         let selected = names.map(|name| selects(&filter, &Symbol::new(SymbolKind::Function, name)));
         assert_eq!(selected, [true, false, true, false]);
+    }
+
+    #[test]
+    fn near_names_are_typos_first_and_then_longer_names() {
+        let names = [
+            "do_vfs_read_all",
+            "vfs_readv",
+            "vfs_read",
+            "vfs_write.isra.0",
+            "schedule",
+        ];
+        let near = |typed| near_names(typed, names.into_iter());
+        assert_eq!(near("vfs_raed").unwrap(), "vfs_read, vfs_readv");
+        assert_eq!(
+            near("VFS_READ").unwrap(),
+            "vfs_read, vfs_readv, do_vfs_read_all"
+        );
+        assert_eq!(near("vfs_wirte").unwrap(), "vfs_write.isra.0");
+        assert_eq!(near("tcp_sendmsg"), None);
     }
 
     #[test]

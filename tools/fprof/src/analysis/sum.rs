@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 
 /// Stands for values that differ, where leaving the key out would mean something else.
 const VARIOUS: &str = "various";
-const DESCRIPTIONS: [&str; 7] = [
+const DESCRIPTIONS: [&str; 8] = [
+    info::TASKS,
     info::HOST,
     info::KERNEL,
     info::COMMAND,
@@ -27,7 +28,7 @@ struct Aspect {
     harm: &'static str,
 }
 
-const ASPECTS: [Aspect; 7] = [
+const ASPECTS: [Aspect; 9] = [
     Aspect {
         describe: |info| match info.get(info::HOOK) {
             Some(info::TEXT_HOOK) => "trace_stat text as its source".into(),
@@ -47,9 +48,20 @@ const ASPECTS: [Aspect; 7] = [
     Aspect {
         describe: |info| match info.sample_hz() {
             Some(hz) => format!("samples at {hz} Hz"),
-            None => "no sampling rate".into(),
+            None => "no fixed sampling rate".into(),
         },
         harm: "a sample would not stand for one length of time",
+    },
+    Aspect {
+        describe: |info| match info.includes_hooks() {
+            Some(true) => "times with the hooks' cost".into(),
+            _ => "times without the hooks' cost".into(),
+        },
+        harm: "the sums would have only some of it",
+    },
+    Aspect {
+        describe: |info| timing_switch(info, Setting::Overhead),
+        harm: "time off the CPU would cover only some of the calls",
     },
     Aspect {
         describe: |info| timing_switch(info, Setting::SleepTime),
@@ -101,9 +113,11 @@ fn combine(a: &Info, b: &Info) -> Info {
 fn combined_value(key: &str, a: &Info, b: &Info) -> Option<String> {
     let numbers = a.number(key).into_iter().chain(b.number(key));
     let number = match key {
-        info::DURATION_NS => Some(a.number(key)?.saturating_add(b.number(key)?)),
+        info::DURATION_NS | info::CPU_TIME_NS | info::SAMPLER_TIME_NS | info::HOOK_TIME_NS => {
+            Some(a.number(key)?.saturating_add(b.number(key)?))
+        }
         info::STARTED_NS => numbers.min(),
-        info::CALL_COST_NS | info::INNER_COST_NS | info::SAMPLE_COST_NS => numbers.max(),
+        info::CALL_COST_NS | info::CALL_COST_PS | info::COST_ERROR_PS => numbers.max(),
         info::CPU_MEMORY_KB => numbers.max(),
         _ if Loss::ALL
             .iter()

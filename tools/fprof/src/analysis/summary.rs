@@ -2,10 +2,9 @@
 
 //! A flat profile: one row per function or module.
 
-use super::{Field, Outline, Row, Shape};
-use crate::model::{Labels, Measurements, Stats, SymbolId, SymbolKind, Symbols, Tree, Weight};
-use foldhash::{fast::RandomState, HashMap};
-use indexmap::IndexMap;
+use super::{tally, Field, Row, Shape};
+use crate::model::{Labels, Measurements, SymbolId, Symbols};
+use foldhash::HashMap;
 use std::cmp::Reverse;
 
 /// What a row is about.
@@ -23,25 +22,15 @@ pub enum Grouping {
 pub struct Summary {
     /// The rows, in no particular order until they are sorted.
     pub rows: Vec<Row>,
-    /// The time that all samples stand for.
+    /// The time on the CPU that all samples stand for.
     pub sampled_ns: u64,
 }
 
 impl Summary {
     /// Summarises `measurements`, with a row for each of `groups`.
-    pub fn new(measurements: &Measurements, groups: &Groups<'_>) -> Self {
-        let mut rows = Rows(IndexMap::default(), groups);
-        for (symbol, record) in &measurements.records {
-            let row = rows.of(*symbol);
-            row.record.merge(record);
-            row.total_ns = row.record.stats.total;
-        }
-        rows.count_recursion_once(&measurements.calls);
-        let sampled_ns = rows.add_samples(&measurements.samples);
-        Self {
-            rows: rows.0.into_values().collect(),
-            sampled_ns,
-        }
+    pub fn new(measurements: &Measurements, groups: &Groups<'_>, shape: Shape) -> Self {
+        let (rows, sampled_ns) = tally::rows(measurements, groups, shape);
+        Self { rows, sampled_ns }
     }
 
     /// Sorts by `keys` and then by what matters most: numbers descending, names ascending.
@@ -82,7 +71,7 @@ fn sort_by_keys<R: Ord>(rows: &mut [Row], keys: &[Field], rank: impl Fn(&Row, Fi
 
 /// Says which symbols share a row.
 pub struct Groups<'a> {
-    symbols: &'a Symbols,
+    pub(super) symbols: &'a Symbols,
     /// For each symbol, the first of its group.
     leaders: Vec<SymbolId>,
 }
@@ -113,94 +102,7 @@ impl<'a> Groups<'a> {
         }
     }
 
-    fn leader(&self, symbol: SymbolId) -> SymbolId {
+    pub(super) fn leader(&self, symbol: SymbolId) -> SymbolId {
         self.leaders[symbol.index()]
-    }
-}
-
-/// What the tree says about the calls of one row.
-#[derive(Default)]
-struct Levels {
-    outermost_ns: u64,
-    /// The totals of the calls within those, if there are any.
-    nested_ns: Option<u64>,
-}
-
-impl Levels {
-    /// Returns the time of the outermost calls.
-    ///
-    /// The tree lacks time that `stats` has: interrupts, and paths that were lost. It cannot say
-    /// which levels that belongs to, so they share it in proportion.
-    fn total_once(&self, stats: &Stats) -> u64 {
-        let Some(nested_ns) = self.nested_ns else {
-            return stats.total;
-        };
-        let all_levels = u128::from(self.outermost_ns) + u128::from(nested_ns);
-        let share = u128::from(stats.total) * u128::from(self.outermost_ns) / all_levels.max(1);
-        let least = self.outermost_ns.max(stats.self_time).max(stats.max);
-        least.max(share as u64).min(stats.total)
-    }
-}
-
-struct Rows<'a>(IndexMap<SymbolId, Row, RandomState>, &'a Groups<'a>);
-
-impl Rows<'_> {
-    fn of(&mut self, symbol: SymbolId) -> &mut Row {
-        let symbol = self.1.leader(symbol);
-        self.0.entry(symbol).or_insert_with(|| Row {
-            symbol,
-            ..Row::default()
-        })
-    }
-
-    /// Only the tree knows which calls were within others of their function.
-    fn count_recursion_once(&mut self, tree: &Tree) {
-        let outline = Outline::new(tree, Weight::Time);
-        let mut levels = HashMap::<_, Levels>::default();
-        for (id, enclosing) in outline.recursion(tree, |symbol| self.1.leader(symbol)) {
-            let levels = levels.entry(self.1.leader(tree[id].symbol)).or_default();
-            let sum = match enclosing {
-                Some(_) => levels.nested_ns.get_or_insert(0),
-                None => &mut levels.outermost_ns,
-            };
-            *sum = sum.saturating_add(outline.total(id));
-        }
-        for (symbol, row) in &mut self.0 {
-            if let Some(levels) = levels.get(symbol) {
-                row.total_ns = levels.total_once(&row.record.stats);
-            }
-        }
-    }
-
-    fn add_samples(&mut self, tree: &Tree) -> u64 {
-        let symbols = self.1.symbols;
-        let outline = Outline::new(tree, Weight::Time);
-        let samples = tree.totals(|node| node.calls);
-        for (id, enclosing) in outline.recursion(tree, |symbol| self.1.leader(symbol)) {
-            let node = &tree[id];
-            let has_row = symbols[node.symbol].is_code() || node.calls > 0 || node.self_ns > 0;
-            if enclosing.is_none() && has_row {
-                let sampled = &mut self.of(node.symbol).sampled;
-                sampled.total_ns = sampled.total_ns.saturating_add(outline.total(id));
-                sampled.total_samples = sampled.total_samples.saturating_add(samples[id.index()]);
-            }
-        }
-
-        // Inlined code is part of the function that has the hits, unless rows are source lines.
-        let mut owners: Vec<SymbolId> = Vec::with_capacity(tree.len());
-        for (_, node) in tree.iter() {
-            let symbol = &symbols[node.symbol];
-            let host = node
-                .parent
-                .filter(|_| symbol.kind == SymbolKind::Inlined && symbol.line == 0);
-            let owner = host.map_or(node.symbol, |host| owners[host.index()]);
-            owners.push(owner);
-            if node.calls > 0 || node.self_ns > 0 {
-                let sampled = &mut self.of(owner).sampled;
-                sampled.samples = sampled.samples.saturating_add(node.calls);
-                sampled.self_ns = sampled.self_ns.saturating_add(node.self_ns);
-            }
-        }
-        outline.whole()
     }
 }

@@ -3,8 +3,9 @@
 //! `fprof diff`.
 
 use super::is_broken_pipe;
-use super::options::{Frames, Listing};
+use super::options::{Lens, Listing};
 use crate::analysis::diff::{self, Comparison, Ignored, Metric, Normalization, Overlay, Pair};
+use crate::analysis::Wanted;
 use crate::exports::{diff as plain, diff_flame};
 use crate::model::Cpus;
 use crate::output::{note, spare_inputs, Output};
@@ -31,6 +32,10 @@ pub struct Diff {
 
     /// The profile to compare with it
     after: PathBuf,
+
+    /// Only the paths through these functions, as with --focus
+    #[arg(value_name = "FUNCTION")]
+    functions: Vec<String>,
 
     /// Compare the hottest call paths instead of functions; --key srcline matches source lines
     #[arg(long)]
@@ -61,7 +66,7 @@ pub struct Diff {
     samples: bool,
 
     #[command(flatten)]
-    frames: Frames,
+    lens: Lens,
 
     /// Neither show nor fail on what has less than this share of both profiles
     #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = 0.0)]
@@ -83,10 +88,15 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Diff {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
+        self.lens.narrowing.focus.append(&mut self.functions);
         let mut diff = self.read()?;
-        let paths = match self.paths || self.flame.is_some() {
-            true => self.compare_paths(&diff.overlay()?)?,
+        let wanted = |usual| if self.samples { Wanted::Samples } else { usual };
+        if let Some(file) = &self.flame {
+            self.draw(&diff.overlay(wanted(Wanted::Time))?, file)?;
+        }
+        let paths = match self.paths {
+            true => Some(self.compare_paths(&diff.overlay(wanted(Wanted::Calls))?)?),
             false => None,
         };
         let functions = match !self.paths || self.fail_above.is_some() {
@@ -127,11 +137,19 @@ impl Diff {
                 flame.display()
             );
         }
-        let read = |path| file::read(path, Cpus::Merged).map(|read| self.frames.apply(read));
-        let profiles = Pair {
+        let read = |path| file::read(path, Cpus::Merged).map(|read| self.lens.frames(read));
+        let mut profiles = Pair {
             before: read(&self.before)?,
             after: read(&self.after)?,
         };
+        let narrowing = &self.lens.narrowing;
+        narrowing
+            .check_names(&profiles.after)
+            .or_else(|_| narrowing.check_names(&profiles.before))?;
+        for profile in [&mut profiles.before, &mut profiles.after] {
+            narrowing.check_kind(profile)?;
+            narrowing.apply(profile);
+        }
         let options = diff::Options {
             ignored: self.ignore.clone(),
             normalization: self.normalize,
@@ -159,17 +177,11 @@ impl Diff {
         Ok(comparison)
     }
 
-    fn compare_paths(&self, overlay: &Overlay<'_>) -> Result<Option<Comparison>> {
-        if let Some(file) = &self.flame {
-            self.draw(overlay, file)?;
-        }
-        if !self.paths {
-            return Ok(None);
-        }
+    fn compare_paths(&self, overlay: &Overlay<'_>) -> Result<Comparison> {
         let metric = self.choose_metric(&overlay.metrics(), Metric::Hits)?;
         let mut comparison = overlay.hottest(metric, self.top.unwrap_or(HOTTEST_PATHS));
         comparison.keep_above(self.min_percent);
-        Ok(Some(comparison))
+        Ok(comparison)
     }
 
     fn draw(&self, overlay: &Overlay<'_>, file: &Path) -> Result<()> {

@@ -2,10 +2,10 @@
 
 //! `fprof export`.
 
-use super::options::{Destination, Files, PathInput};
-use crate::analysis::{CallGraph, Grouping, Groups, Key, Paths, Shape, Summary};
+use super::options::{Destination, PathInput};
+use crate::analysis::{CallGraph, Grouping, Groups, Key, Paths, Shape, Summary, Wanted};
 use crate::exports::{dot, firefox, folded, pprof, speedscope, sqlite};
-use crate::model::{Cpus, Labels, Profile, Weight};
+use crate::model::{Cpus, Info, Labels, Profile, Weight};
 use crate::output::{note, Output};
 use crate::views::caveats;
 use anyhow::{ensure, Result};
@@ -37,9 +37,6 @@ pub struct Export {
     #[command(flatten)]
     paths: PathInput,
 
-    #[command(flatten)]
-    files: Files,
-
     /// The format to write
     #[arg(long, value_enum)]
     format: Format,
@@ -62,22 +59,25 @@ pub struct Export {
 
 impl Export {
     pub fn run(mut self) -> Result<()> {
-        self.paths.input.add(&self.files);
         ensure!(
             self.top.is_none() || self.format == Format::Dot,
             "--top is only for --format dot; the other formats keep every path"
         );
-        let key = self.paths.input.frames.key;
+        let key = self.paths.input.lens.key;
         if self.format == Format::Pprof {
-            self.paths.input.frames.key = key.with_lines();
+            self.paths.input.lens.key = key.with_lines();
         }
-        let profile = self
+        let mut profile = self
             .paths
             .input
             .read(Cpus::Merged, self.destination.output.as_deref())?;
         let weight = self.choose_weight(&profile)?;
         let title = caveats::title(&profile.info, LONGEST_TITLE);
-        caveats::losses(&profile.info).iter().for_each(note);
+        notes(&profile.info).iter().for_each(note);
+        if self.format != Format::Folded {
+            // The others list every symbol.
+            profile.drop_unused_symbols();
+        }
 
         let mut output = match self.format {
             Format::Pprof | Format::Sqlite => self.destination.open_binary()?,
@@ -85,13 +85,18 @@ impl Export {
         };
         let out = &mut output;
         match self.format {
-            Format::Folded => {
-                folded::write(out, &self.paths.select(profile)?, weight, self.annotate)?
-            }
+            Format::Folded => folded::write(
+                out,
+                &self.paths.select(profile, weight.into())?,
+                weight,
+                self.annotate,
+            )?,
             Format::Pprof => self.write_pprof(out, profile, weight, key)?,
-            Format::Firefox => firefox::write(out, &self.select(profile)?, weight, &title)?,
-            Format::Speedscope => speedscope::write(out, &self.select(profile)?, weight, &title)?,
-            Format::Dot => self.write_dot(out, &self.select(profile)?, weight, &title)?,
+            Format::Firefox => firefox::write(out, &self.select(profile, weight)?, weight, &title)?,
+            Format::Speedscope => {
+                speedscope::write(out, &self.select(profile, weight)?, weight, &title)?
+            }
+            Format::Dot => self.write_dot(out, &self.select(profile, weight)?, weight, &title)?,
             Format::Sqlite => self.write_sqlite(out, profile)?,
         }
         output.finish()
@@ -109,13 +114,9 @@ impl Export {
         Ok(Weight::Calls)
     }
 
-    fn is_narrowed(&self) -> bool {
-        self.paths.task.is_some() || self.paths.on_cpu || self.paths.samples
-    }
-
-    fn select(&self, profile: Profile) -> Result<Paths> {
-        match Paths::exist_in(&profile) || self.is_narrowed() {
-            true => self.paths.select(profile),
+    fn select(&self, profile: Profile, weight: Weight) -> Result<Paths> {
+        match Paths::exist_in(&profile) || self.paths.samples {
+            true => self.paths.select(profile, weight.into()),
             false => Ok(Paths::of_records(profile)),
         }
     }
@@ -127,9 +128,9 @@ impl Export {
         weight: Weight,
         key: Key,
     ) -> Result<()> {
-        let notes = &caveats::losses(&profile.info);
-        if self.is_narrowed() {
-            profile = self.paths.select(profile)?.into_profile();
+        let notes = &notes(&profile.info);
+        if self.paths.samples && !profile.info.has_sampled_calls() {
+            profile = self.paths.select(profile, Wanted::Samples)?.into_profile();
         }
         Ok(pprof::write(
             out,
@@ -162,12 +163,20 @@ impl Export {
     fn write_sqlite(&self, out: &mut Output, profile: Profile) -> Result<()> {
         let (symbols, all) = (&profile.symbols, profile.merged());
         let shape = Shape::new(&profile.info, &all);
-        let mut summary = Summary::new(&all, &Groups::new(symbols, Grouping::Function));
+        let mut summary = Summary::new(&all, &Groups::new(symbols, Grouping::Function), shape);
         summary.sort(&[], shape, symbols, &Labels::new(symbols));
-        let paths = match Paths::exist_in(&profile) || self.is_narrowed() {
-            true => self.paths.select(profile)?,
+        let paths = match Paths::exist_in(&profile) || self.paths.samples {
+            true => self.paths.select(profile, Wanted::Calls)?,
             false => Paths::none(profile),
         };
         sqlite::write(out, &paths, &summary.rows, shape)
     }
+}
+
+/// Says what an export lacks.
+fn notes(info: &Info) -> Vec<String> {
+    caveats::losses(info)
+        .into_iter()
+        .chain(caveats::left_out(info))
+        .collect()
 }

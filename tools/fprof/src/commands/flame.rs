@@ -2,9 +2,9 @@
 
 //! `fprof flame`.
 
-use super::options::{percentage, Files, PathInput};
+use super::options::{percentage, PathInput};
 use crate::exports::flame::{self, Picture, LEGEND};
-use crate::model::{Cpus, Weight};
+use crate::model::{Cpus, Info, Weight};
 use crate::output::{note, Output};
 use crate::views::caveats;
 use anyhow::Result;
@@ -23,9 +23,6 @@ pub struct Flame {
     #[command(flatten)]
     paths: PathInput,
 
-    #[command(flatten)]
-    files: Files,
-
     /// What a frame's width stands for
     #[arg(long, value_enum, default_value_t)]
     weight: Weight,
@@ -33,6 +30,14 @@ pub struct Flame {
     /// Draw what has less than P percent of the whole as part of its caller
     #[arg(long, value_name = "P", value_parser = percentage)]
     min_percent: Option<f64>,
+
+    /// Start from the functions in which time is spent, and stack their callers on them
+    #[arg(long, alias = "reversed")]
+    reverse: bool,
+
+    /// Hang the graph from the top
+    #[arg(long, alias = "inverted")]
+    icicle: bool,
 
     /// The heading [default: the command, or how the profile was taken]
     #[arg(long)]
@@ -44,29 +49,26 @@ pub struct Flame {
 }
 
 impl Flame {
-    pub fn run(mut self) -> Result<()> {
-        self.paths.input.add(&self.files);
+    pub fn run(self) -> Result<()> {
         let on_terminal = io::stdout()
             .is_terminal()
             .then_some(Path::new(DEFAULT_FILE));
         let file = self.output.as_deref().or(on_terminal);
         let profile = self.paths.input.read(Cpus::Merged, file)?;
-        let caveats = caveats::all(&profile.info, &profile.symbols, &profile.merged());
-        let paths = self.paths.select(profile)?;
+        let caveats = caveats::all(&profile.info);
+        let paths = self.paths.select(profile, self.weight.into())?;
         let usual = caveats::title(&paths.info, LONGEST_TITLE);
         let title = self.title.as_deref().unwrap_or(&usual);
-        let subtitle = match caveats::losses(&paths.info).is_empty() {
-            true => LEGEND.into(),
-            false => format!("{LEGEND}. Some data was lost: see fprof report."),
-        };
 
         let mut out = Output::create(file)?;
         let file = file.filter(|_| out.is_file());
         let picture = Picture {
             weight: self.weight,
             min_percent: self.min_percent.unwrap_or(0.0),
+            reversed: self.reverse,
+            icicle: self.icicle,
             title,
-            subtitle: &subtitle,
+            subtitle: &subtitle(&paths.info),
         };
         let left_out = flame::write(&mut out, &paths, picture)?;
         out.finish()?;
@@ -75,7 +77,7 @@ impl Flame {
         if left_out > 0 {
             note(format_args!(
                 "the {left_out} narrowest frames are drawn as part of their callers; \
-                 --task or `fprof tui` shows them"
+                 --focus, --task or `fprof tui` shows them"
             ));
         }
         if let Some(file) = file {
@@ -86,4 +88,17 @@ impl Flame {
         }
         Ok(())
     }
+}
+
+/// A picture is passed on without the notes that came with it, so it has those that matter most.
+fn subtitle(info: &Info) -> String {
+    let has_losses = !caveats::losses(info).is_empty();
+    let notes = [
+        caveats::tasks(info).map(|tasks| format!("profiled: {tasks}")),
+        Some(caveats::slowdown(info)),
+        caveats::left_out(info),
+        has_losses.then(|| "some data was lost: see fprof report".into()),
+        Some(LEGEND.into()),
+    ];
+    Vec::from_iter(notes.into_iter().flatten()).join(" | ")
 }

@@ -2,9 +2,9 @@
 
 //! `fprof graph`.
 
-use super::options::{function, percentage, Destination, PathInput};
-use crate::analysis::{find_functions, percent_of, Direction, Explorer, Step, Top};
-use crate::model::Cpus;
+use super::options::{percentage, Destination, PathInput};
+use crate::analysis::{find_functions, percent_of, Direction, Explorer, Step, Top, Wanted};
+use crate::model::{Labels, Profile};
 use crate::output::Output;
 use crate::units::Percent;
 use crate::views::caveats;
@@ -13,13 +13,17 @@ use anyhow::Result;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
+const WORDS: &str =
+    "The function to start from: a name as reports show it, or a glob; or a file, as with -i";
+
+/// On a terminal, a tree with more nodes than this shows only what has [`WORTH_READING`] percent.
+const SMALL_TREE: usize = 200;
+const WORTH_READING: f64 = 0.5;
+
 /// Show call paths as a tree, from the top or from a function
 #[derive(clap::Args)]
+#[command(mut_arg("words", |words| words.help(WORDS)))]
 pub struct Graph {
-    /// Start from this function: a name as reports show it, or a glob
-    #[arg(value_parser = function)]
-    function: Option<String>,
-
     /// Invert the tree, so that callers hang from their callees
     #[arg(long)]
     callers: bool,
@@ -28,7 +32,8 @@ pub struct Graph {
     #[arg(long, value_name = "N")]
     depth: Option<NonZeroUsize>,
 
-    /// Leave out what has less than P percent of the whole
+    /// Leave out what has less than P percent of the whole [default: 0.5 on a terminal if the tree
+    /// is large, or else 0]
     #[arg(long, value_name = "P", value_parser = percentage)]
     min_percent: Option<f64>,
 
@@ -45,36 +50,44 @@ pub struct Graph {
 
 impl Graph {
     pub fn run(self) -> Result<()> {
-        let profile = self
-            .paths
-            .input
-            .read(Cpus::Merged, self.destination.output.as_deref())?;
-        let mut caveats = caveats::all(&profile.info, &profile.symbols, &profile.merged());
-        let explorer = Explorer::new(self.paths.select(profile)?);
-        let top = self.top(&explorer)?;
-        let whole_ns = top.whole_ns;
-        if let Some(function) = &self.function {
-            let share = Percent::of(whole_ns, explorer.whole_ns());
-            caveats.push(format!("{function} has {share} of the time"));
+        let output = self.destination.output.as_deref();
+        let (profile, functions) = self.paths.input.read_with_functions(output)?;
+        let mut caveats = caveats::all(&profile.info);
+        let wanted = tree_with(&functions, &profile);
+        let explorer = Explorer::new(self.paths.select(profile, wanted)?);
+        let (paths, top) = (&explorer.paths, self.top(&explorer, &functions)?);
+        let has_open_calls = paths.tree.iter().any(|(_, node)| node.open > 0);
+        caveats.extend(caveats::legend(paths.precision, has_open_calls));
+        if !functions.is_empty() {
+            let share = Percent::of(top.whole_ns, explorer.whole_ns());
+            caveats.push(format!(
+                "{} has {share} of the time",
+                functions.join(" or ")
+            ));
         }
-        let least_ns = percent_of(whole_ns, self.min_percent.unwrap_or(0.0));
 
         self.destination.write(|out| {
             let screen = out.screen();
+            let is_long = screen.width.is_some() && paths.tree.len() > SMALL_TREE;
+            let usual = (is_long && self.min_percent.is_none()).then_some(WORTH_READING);
+            caveats.extend(usual.map(|least| {
+                format!("lines below {least}% are left out; --min-percent 0 shows all")
+            }));
+            let least_ns = percent_of(top.whole_ns, self.min_percent.or(usual).unwrap_or(0.0));
             caveats::write(&mut *out, &caveats, screen)?;
             Ok(self.write_tree(out, &explorer, top, least_ns)?)
         })
     }
 
-    fn top(&self, explorer: &Explorer) -> Result<Top> {
+    fn top(&self, explorer: &Explorer, typed: &[String]) -> Result<Top> {
         let direction = if self.callers {
             Direction::Callers
         } else {
             Direction::Callees
         };
-        let Some(typed) = &self.function else {
+        if typed.is_empty() {
             return Ok(explorer.top(direction));
-        };
+        }
         let paths = &explorer.paths;
         let functions =
             find_functions(typed, &paths.tree.symbols(), &paths.symbols, &paths.labels)?;
@@ -100,5 +113,22 @@ impl Graph {
             }
         });
         written
+    }
+}
+
+/// Prefers the exact calls, unless only samples can have the functions, as with those of a program.
+fn tree_with(functions: &[String], profile: &Profile) -> Wanted {
+    let (all, symbols) = (profile.merged(), &profile.symbols);
+    if functions.is_empty() || all.samples.is_empty() {
+        return Wanted::Calls;
+    }
+    match find_functions(
+        functions,
+        &all.calls.symbols(),
+        symbols,
+        &Labels::new(symbols),
+    ) {
+        Ok(_) => Wanted::Calls,
+        Err(_) => Wanted::Samples,
     }
 }

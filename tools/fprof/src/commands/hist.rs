@@ -2,20 +2,19 @@
 
 //! `fprof hist`.
 
-use super::options::{function, Destination, Input};
+use super::options::{Destination, Input};
 use crate::analysis::{find_functions, Grouping, Groups, Shape, Summary};
-use crate::model::{Cpus, Labels};
+use crate::model::Labels;
 use crate::views::{caveats, details, histogram, name::full_name};
 use anyhow::{ensure, Result};
 use std::io::Write;
 
+const WORDS: &str = "A name as reports show it, or a glob, whose functions each get a histogram; or a file, as with -i";
+
 /// Draw the latency histogram of a function
 #[derive(clap::Args)]
+#[command(mut_arg("words", |words| words.required(true).help(WORDS)))]
 pub struct Hist {
-    /// A name as reports show it, or a glob; each function that has it gets a histogram
-    #[arg(value_parser = function)]
-    function: String,
-
     #[command(flatten)]
     input: Input,
 
@@ -25,9 +24,12 @@ pub struct Hist {
 
 impl Hist {
     pub fn run(self) -> Result<()> {
-        let profile = self
-            .input
-            .read(Cpus::Merged, self.destination.output.as_deref())?;
+        let output = self.destination.output.as_deref();
+        let (profile, functions) = self.input.read_with_functions(output)?;
+        ensure!(
+            !functions.is_empty(),
+            "name a function too, as in `fprof hist vfs_read`, or '*' for all"
+        );
         let (symbols, all) = (&profile.symbols, profile.merged());
         let (labels, shape) = (Labels::new(symbols), Shape::new(&profile.info, &all));
         ensure!(
@@ -35,9 +37,8 @@ impl Hist {
             "the profile has no histograms; make one with `fprof record -m time` or `-m graph`"
         );
         let hooked: Vec<_> = all.records.keys().copied().collect();
-        let mut wanted = find_functions(&self.function, &hooked, symbols, &labels)?;
-        wanted.sort_unstable();
-        let mut summary = Summary::new(&all, &Groups::new(symbols, Grouping::Function));
+        let wanted = find_functions(&functions, &hooked, symbols, &labels)?;
+        let mut summary = Summary::new(&all, &Groups::new(symbols, Grouping::Function), shape);
         summary
             .rows
             .retain(|row| wanted.binary_search(&row.symbol).is_ok());
@@ -47,7 +48,7 @@ impl Hist {
             let screen = out.screen();
             caveats::write(
                 &mut *out,
-                &caveats::all(&profile.info, symbols, &all),
+                &caveats::of_rows(&profile.info, shape, summary.rows.iter()),
                 screen,
             )?;
             for row in &summary.rows {
@@ -65,6 +66,10 @@ impl Hist {
                 );
                 writeln!(out, "{}\n", numbers.join("\n"))?;
                 match row.record.histogram.is_empty() {
+                    true if row.record.is_partial => writeln!(
+                        out,
+                        "Its histogram cannot be narrowed to the calls or the time that are shown."
+                    ),
                     true => writeln!(out, "None of its calls is in a histogram."),
                     false => writeln!(
                         out,

@@ -3,11 +3,11 @@
 //! `fprof list`.
 
 use super::options::Destination;
-use crate::analysis::{selects, Pattern};
+use crate::analysis::{near_names, selects, Pattern};
 use crate::model::demangle;
 use crate::sources::live::Tracefs;
 use crate::views::name::full_name;
-use anyhow::{ensure, Result};
+use anyhow::{bail, Result};
 use std::io::Write;
 
 /// List the functions that can be profiled
@@ -26,8 +26,13 @@ impl List {
         let mut functions = Tracefs::find()?.functions()?;
         let patterns: Vec<_> = self.globs.iter().map(|glob| Pattern::new(glob)).collect();
         for (glob, pattern) in self.globs.iter().zip(&patterns) {
-            ensure!(
-                functions.iter().any(|function| pattern.matches(function)),
+            if functions.iter().any(|function| pattern.matches(function)) {
+                continue;
+            }
+            if let Some(near) = near_names(glob, functions.iter().map(|f| f.name.as_str())) {
+                bail!("no function matches '{glob}'; the nearest are {near}");
+            }
+            bail!(
                 "no function matches '{glob}'; it may be inlined or in a module that is not \
                  loaded, so try a wider glob such as '*{}*'",
                 glob.trim_matches('*')

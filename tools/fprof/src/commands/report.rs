@@ -2,7 +2,7 @@
 
 //! `fprof report`.
 
-use super::options::{Files, Input, Listing};
+use super::options::{Input, Listing};
 use crate::analysis::{self, Field, Grouping, Groups, Shape, Summary};
 use crate::exports::report as plain;
 use crate::model::{info, Cpus, Labels};
@@ -17,8 +17,8 @@ const GUESSED_CPUS: &str = "CPUs are numbered in the order of the tables, in whi
 /// Show hits and times per function, with the CPUs merged
 ///
 /// The input is a saved profile, the module's snapshot, or the text of trace_stat/function*, from
-/// the module or from the kernel's own profiler. Every report says what was lost, and estimates
-/// how much of the measured time is the profiler's own.
+/// the module or from the kernel's own profiler. Every report says whom it profiled, what was
+/// lost, and how much slower the tasks ran.
 #[derive(clap::Args)]
 pub struct Report {
     #[command(flatten)]
@@ -48,14 +48,10 @@ pub struct Report {
 
     #[command(flatten)]
     listing: Listing,
-
-    #[command(flatten)]
-    files: Files,
 }
 
 impl Report {
-    pub fn run(mut self) -> Result<()> {
-        self.input.add(&self.files);
+    pub fn run(self) -> Result<()> {
         let cpus = match self.per_cpu {
             true => Cpus::Apart,
             false => Cpus::Merged,
@@ -64,10 +60,6 @@ impl Report {
         let profile = self.input.read(cpus, output)?;
         let (symbols, all) = (&profile.symbols, profile.merged());
         let (labels, shape) = (Labels::new(symbols), Shape::new(&profile.info, &all));
-        let mut caveats = caveats::all(&profile.info, symbols, &all);
-        if self.per_cpu && profile.info.get(info::CPUS_GUESSED).is_some() {
-            caveats.push(GUESSED_CPUS.into());
-        }
         let missing = self.sort.iter().filter(|key| !shape.has(**key));
         for key in missing.filter_map(ValueEnum::to_possible_value) {
             note(format_args!(
@@ -78,7 +70,7 @@ impl Report {
 
         let (groups, mut left_out) = (Groups::new(symbols, self.by), 0);
         let summaries = profile.cpus.iter().map(|(cpu, measurements)| {
-            let mut summary = Summary::new(measurements, &groups);
+            let mut summary = Summary::new(measurements, &groups, shape);
             summary.sort(&self.sort_keys(), shape, symbols, &labels);
             left_out += summary.keep_first(self.top.unwrap_or(usize::MAX));
             (*cpu, summary)
@@ -92,6 +84,11 @@ impl Report {
             grouping: self.by,
             per_cpu: self.per_cpu,
         };
+        let rows = report.summaries.iter().flat_map(|(_, cpu)| &cpu.rows);
+        let mut caveats = caveats::of_rows(&profile.info, shape, rows);
+        if self.per_cpu && profile.info.get(info::CPUS_GUESSED).is_some() {
+            caveats.push(GUESSED_CPUS.into());
+        }
         caveats.extend((left_out > 0).then(|| format!("--top leaves out {left_out} rows")));
         self.write(&report, &caveats)
     }

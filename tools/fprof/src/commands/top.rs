@@ -2,11 +2,11 @@
 
 //! `fprof top`.
 
-use super::options::{seconds, Frames, RunOptions};
-use crate::analysis::{Field, Paths};
+use super::options::{seconds, Lens, RunOptions};
+use crate::analysis::{Field, Paths, Wanted};
 use crate::model::Profile;
 use crate::output::Output;
-use crate::sources::live::{Event, Recording, Session};
+use crate::sources::live::{Event, Recording};
 use crate::views::browser::{Browser, Data, Flow, Terminal};
 use anyhow::Result;
 use std::io::Write;
@@ -45,7 +45,7 @@ struct View {
     iterations: Option<u32>,
 
     #[command(flatten)]
-    frames: Frames,
+    lens: Lens,
 }
 
 impl Top {
@@ -54,8 +54,6 @@ impl Top {
             Terminal::require("print some intervals with -n N, or use `fprof record`")?;
         }
         let plan = self.run.plan()?;
-        // Any fault that matters comes up again at the start. Otherwise the overhead is unknown.
-        let _ = Session::calibrate(&plan.settings);
         let mut recording = Recording::start(&plan)?;
         match self.view.iterations {
             Some(count) => self.view.print(&mut recording, count),
@@ -76,8 +74,11 @@ fn rotate(recording: &mut Recording, failures: &mut u32) -> Result<Option<Profil
 
 impl View {
     fn data(&self, profile: Profile) -> Result<Data> {
-        let profile = self.frames.apply(profile);
-        Ok(Data::new(profile, |profile| Paths::new(profile, false))?.with_rates())
+        // A task or a function that one interval lacks may well be in the next.
+        let mut profile = self.lens.frames(profile);
+        self.lens.narrowing.check_kind(&profile)?;
+        self.lens.narrowing.apply(&mut profile);
+        Ok(Data::new(profile, |profile| Paths::new(profile, Wanted::Calls))?.with_rates())
     }
 
     fn print(&self, recording: &mut Recording, mut count: u32) -> Result<()> {

@@ -2,7 +2,8 @@
 
 //! `fprof tui`.
 
-use super::options::{Files, PathInput};
+use super::options::PathInput;
+use crate::analysis::Wanted;
 use crate::model::Cpus;
 use crate::sources::live::Signals;
 use crate::views::browser::{Browser, Data, Flow, Terminal};
@@ -16,17 +17,15 @@ use std::time::Duration;
 pub struct Tui {
     #[command(flatten)]
     paths: PathInput,
-
-    #[command(flatten)]
-    files: Files,
 }
 
 impl Tui {
-    pub fn run(mut self) -> Result<()> {
-        self.paths.input.add(&self.files);
+    pub fn run(self) -> Result<()> {
         Terminal::require("use `fprof report` or `fprof graph` instead")?;
         let profile = self.paths.input.read(Cpus::Merged, None)?;
-        let mut browser = Browser::saved(Data::new(profile, |profile| self.paths.select(profile))?);
+        let mut browser = Browser::saved(Data::new(profile, |profile| {
+            self.paths.select(profile, Wanted::Calls)
+        })?);
 
         let signals = Signals::catch()?;
         let mut terminal = Terminal::open()?;

@@ -8,7 +8,7 @@ use crate::model::{Category, NodeId, Symbol, Tree, Weight};
 use crate::text::{folded_frame, printable, KERNEL_MARK};
 use anyhow::{ensure, Result};
 use inferno::flamegraph::color::{Color, PaletteMap};
-use inferno::flamegraph::{self, Options, TextTruncateDirection};
+use inferno::flamegraph::{self, Direction, Options, TextTruncateDirection};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::hash::BuildHasher;
@@ -19,8 +19,11 @@ const MOST_FRAMES: usize = 30_000;
 /// inferno takes each path as text, which is quadratic in the depth.
 const MOST_PATH_BYTES: usize = 24 << 20;
 
+/// A reversed graph has up to a frame for each frame of each path, so narrower ones are left blank.
+const LEAST_REVERSED_PERCENT: f64 = 0.02;
+
 /// What the colours mean.
-pub const LEGEND: &str = "orange: kernel, green: user, blue: off the CPU, grey: tasks and markers";
+pub const LEGEND: &str = "orange: kernel, green: user, blue: off the CPU";
 
 /// A suffix that inferno does not show. It keeps namesakes of different kinds apart.
 fn mark(symbol: &Symbol) -> &'static str {
@@ -137,6 +140,10 @@ pub struct Picture<'a> {
     pub weight: Weight,
     /// Narrower frames are part of their callers.
     pub min_percent: f64,
+    /// Whether paths start from their last frame, with callers on top of their callees.
+    pub reversed: bool,
+    /// Whether the graph hangs from the top.
+    pub icicle: bool,
     /// The heading.
     pub title: &'a str,
     /// The line below it.
@@ -162,7 +169,10 @@ pub fn write(out: impl Write, paths: &Paths, picture: Picture<'_>) -> Result<usi
         "the profile's times are too large to be real"
     );
 
-    let least = percent_of(outline.whole(), picture.min_percent).max(1);
+    let least = match picture.reversed {
+        true => 1,
+        false => percent_of(outline.whole(), picture.min_percent).max(1),
+    };
     let selection = Selection::at_least(least, tree, &outline, &frames);
     ensure!(
         selection.drawn.contains(&true),
@@ -189,6 +199,13 @@ pub fn write(out: impl Write, paths: &Paths, picture: Picture<'_>) -> Result<usi
         (Weight::Calls, true) => "samples",
     };
     let mut options = options(title, subtitle, unit);
+    if picture.reversed {
+        options.reverse_stack_order = true;
+        options.min_width = picture.min_percent.max(LEAST_REVERSED_PERCENT);
+    }
+    if picture.icicle {
+        options.direction = Direction::Inverted;
+    }
     options.palette_map = Some(&mut palette);
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)?;
     Ok(selection.left_out)

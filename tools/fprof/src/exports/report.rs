@@ -32,6 +32,8 @@ enum Source {
     Absent,
     Kernel,
     Inlined,
+    Open,
+    Uncertain,
 }
 
 fn columns(report: &Report<'_>) -> Vec<(String, Source)> {
@@ -72,6 +74,9 @@ fn columns(report: &Report<'_>) -> Vec<(String, Source)> {
         (of_events, "total", Source::Number(Field::SampledTotal)),
         (of_events, "self", Source::Number(Field::SampledSelf)),
         (of_events, "unit", Source::Unit),
+        (true, "off_cpu_ns", Source::Number(Field::OffCpu)),
+        (true, "open", Source::Open),
+        (true, "uncertain", Source::Uncertain),
     ];
     let all = leading.into_iter().chain(numbers).chain(trailing);
     all.filter(|(wanted, ..)| *wanted)
@@ -92,8 +97,8 @@ pub fn rows<'a>(report: &'a Report<'a>) -> (Vec<String>, impl Iterator<Item = Ve
 }
 
 fn cell<'a>(report: &'a Report<'a>, cpu: u32, of: &Summary, row: &Row, source: Source) -> Cell<'a> {
-    let symbol = &report.symbols[row.symbol];
-    let value = |field| report.shape.value(row, field);
+    let (symbol, shape) = (&report.symbols[row.symbol], report.shape);
+    let value = |field| shape.value(row, field);
     match source {
         Source::Cpu => Cell::count((cpu != ALL_CPUS).then_some(cpu.into())),
         Source::Function => Cell::Text(report.labels[row.symbol].into()),
@@ -103,9 +108,22 @@ fn cell<'a>(report: &'a Report<'a>, cpu: u32, of: &Summary, row: &Row, source: S
             value(field)
                 .map(|ns| format!("{:.2}", 100.0 * ns as f64 / of.sampled_ns.max(1) as f64)),
         ),
-        Source::Finished => Cell::count(value(Field::Hits).and(Some(row.record.stats.finished))),
         Source::Unit => Cell::Text(report.info.unit().into()),
         Source::Absent => Cell::Missing,
+        Source::Finished => {
+            Cell::count(value(Field::Hits).map(|hits| hits.min(row.record.stats.finished)))
+        }
+        Source::Open => Cell::count((shape.timed || shape.off_cpu).then_some(row.open)),
+        Source::Uncertain => {
+            let doubted = NUMBERS
+                .iter()
+                .filter(|(_, field)| shape.is_uncertain(row, *field));
+            Cell::Text(
+                Vec::from_iter(doubted.map(|(name, _)| *name))
+                    .join(" ")
+                    .into(),
+            )
+        }
         Source::Kernel => Cell::plain(Some(symbol.is_kernel())),
         Source::Inlined => Cell::plain(Some(symbol.kind == SymbolKind::Inlined)),
     }

@@ -14,7 +14,7 @@ use std::io::Write;
 const ROWS_PER_STATEMENT: usize = 64;
 
 /// The numbers of `functions` after `hits`.
-const FIELDS: [Field; 10] = [
+const FIELDS: [Field; 11] = [
     Field::Total,
     Field::SelfTime,
     Field::Avg,
@@ -25,6 +25,7 @@ const FIELDS: [Field; 10] = [
     Field::P90,
     Field::P99,
     Field::Samples,
+    Field::OffCpu,
 ];
 
 /// Writes a database with `functions`, which are rows of this `shape`, and with `paths`.

@@ -20,7 +20,8 @@ CREATE TABLE functions (
     p50_ns INTEGER,
     p90_ns INTEGER,
     p99_ns INTEGER,
-    samples INTEGER
+    samples INTEGER,
+    off_cpu_ns INTEGER
 );
 
 CREATE TABLE histograms (

@@ -2,11 +2,14 @@
 
 //! The keys and values that describe a run.
 
-use fprof_profile::{loss::Loss, mode::Mode, setting::Setting};
+use fprof_profile::setting::{Overhead, Setting};
+use fprof_profile::{loss::Loss, mode::Mode};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use fprof_profile::snapshot::info::{DURATION_NS, HOOK};
+pub use fprof_profile::snapshot::info::{
+    CALL_COST_PS, COST_ERROR_PS, CPU_TIME_NS, DURATION_NS, HOOK, SAMPLER_TIME_NS,
+};
 
 /// The hook of a profile that was read from `trace_stat` text.
 pub const TEXT_HOOK: &str = "trace_stat";
@@ -36,12 +39,16 @@ pub const COMMAND: &str = "command";
 pub const STARTED_NS: &str = "started_ns";
 /// The release of `fprof` that recorded the profile.
 pub const FPROF_VERSION: &str = "fprof_version";
-/// What hooking adds to one call.
+/// Whom the run profiled, in words.
+pub const TASKS: &str = "tasks";
+/// Its value for a run without a limit on tasks.
+pub const WHOLE_SYSTEM: &str = "the whole system";
+/// The part of [`CPU_TIME_NS`] that went to hooks. A module's snapshot does not have it yet.
+pub const HOOK_TIME_NS: &str = "hook_time_ns";
+/// What hooking adds to one call, in profiles from before [`CALL_COST_PS`].
 pub const CALL_COST_NS: &str = "call_cost_ns";
-/// The part of that which falls within the call's own measured time.
-pub const INNER_COST_NS: &str = "inner_cost_ns";
-/// What taking one sample costs.
-pub const SAMPLE_COST_NS: &str = "sample_cost_ns";
+/// What a view has left out, in words.
+pub const LEFT_OUT: &str = "left_out";
 /// How many of perf's records about user mappings were lost.
 pub const LOST_MAPPINGS: &str = "lost_mappings";
 /// How many sampled files could not be read as they were when they ran.
@@ -103,7 +110,50 @@ impl Info {
         self.number(DURATION_NS).map(Duration::from_nanos)
     }
 
-    /// Returns the sampling rate of a run that was sampled.
+    /// Whether the run took samples, at a fixed rate or at one that adapts.
+    pub fn is_sampled(&self) -> bool {
+        self.sample_hz().is_some() || self.mode().is_some_and(|mode| mode.needs().samples)
+    }
+
+    /// Whether its exact call paths have their time from samples.
+    pub fn has_sampled_calls(&self) -> bool {
+        self.mode().is_some_and(|mode| mode.needs().trails())
+    }
+
+    /// Returns what the run did about its own cost, if it had the choice.
+    pub fn overhead(&self) -> Option<Overhead> {
+        let name = self.get(Setting::Overhead)?;
+        let mut all = Overhead::ALL.into_iter();
+        all.find(|value| Overhead::NAMES[*value as usize] == name)
+    }
+
+    /// Whether the hooks' cost is part of its times, if it has both hooks and times.
+    pub fn includes_hooks(&self) -> Option<bool> {
+        let needs = self.mode()?.needs();
+        match self.overhead() {
+            overhead if needs.returns => Some(overhead != Some(Overhead::Subtract)),
+            _ if !needs.entries || !self.is_sampled() => None,
+            Some(Overhead::Measure) => Some(true),
+            _ => Some(self.get(HOOK_TIME_NS).is_none()),
+        }
+    }
+
+    /// Says whom the run profiled.
+    pub fn tasks(&self) -> Option<String> {
+        if let Some(tasks) = self.get(TASKS) {
+            return Some(tasks.into());
+        }
+        let pids = Vec::from_iter(self.0.get(Setting::Pids.name())?.split_whitespace());
+        let group = self.get(Setting::Cgroup).map(str::trim);
+        Some(match (&pids[..], group.filter(|group| !group.is_empty())) {
+            ([], None) => WHOLE_SYSTEM.into(),
+            ([], Some(group)) => format!("cgroup {group}"),
+            ([pid], _) => format!("process {pid} and its descendants"),
+            (pids, _) => format!("processes {} and their descendants", pids.join(", ")),
+        })
+    }
+
+    /// Returns the sampling rate, if it was a fixed one.
     pub fn sample_hz(&self) -> Option<u64> {
         self.number(Setting::SampleHz).filter(|hz| *hz > 0)
     }

@@ -2,7 +2,10 @@
 
 //! From the snapshot format to a [`Profile`].
 
-use super::{Cpus, Measurements, Profile, Stats, Symbol, SymbolId, SymbolKind, Tree, ALL_CPUS};
+use super::{
+    Cpus, Marker, Measurements, PartKind, Profile, Stats, Symbol, SymbolId, SymbolKind, Tree,
+    ALL_CPUS,
+};
 use fprof_profile::snapshot::{self, Error, Node, Section, Snapshot};
 
 /// Symbols share their strings, so a small file could name terabytes. Real ones stay far below.
@@ -28,6 +31,7 @@ pub fn load(bytes: &[u8], cpus: Cpus) -> Result<Profile, Error> {
     }
     let intern = |entry| profile.symbols.intern(symbol(&snapshot, entry));
     let ids: Vec<_> = snapshot.symbols().iter().map(intern).collect();
+    let open = profile.symbols.find(&Symbol::marker(Marker::Open));
     // Hundreds of CPUs add up much faster in an array that fits the cache than in the records.
     let mut sums = vec![Stats::default(); ids.len()];
     for (cpu, section) in snapshot.sections() {
@@ -37,7 +41,7 @@ pub fn load(bytes: &[u8], cpus: Cpus) -> Result<Profile, Error> {
                     sums[timing.symbol.get() as usize].merge(&timing.stats());
                 }
             }
-            _ => add_section(profile.cpu_mut(cpus.slot(cpu)), section, &ids),
+            _ => add_section(profile.cpu_mut(cpus.slot(cpu)), section, &ids, open),
         }
     }
     for (id, sum) in ids
@@ -71,7 +75,12 @@ fn symbol(snapshot: &Snapshot<'_>, entry: &snapshot::Symbol) -> Symbol {
     }
 }
 
-fn add_section(to: &mut Measurements, section: Section<'_>, ids: &[SymbolId]) {
+fn add_section(
+    to: &mut Measurements,
+    section: Section<'_>,
+    ids: &[SymbolId],
+    open: Option<SymbolId>,
+) {
     let id = |symbol: u32| ids[symbol as usize];
     match section {
         Section::Counts(counts) => {
@@ -93,18 +102,34 @@ fn add_section(to: &mut Measurements, section: Section<'_>, ids: &[SymbolId]) {
                 histogram.add(entry.bucket.get(), entry.calls.get());
             }
         }
-        Section::Parts(_) | Section::Kept(..) => {}
-        Section::CallTree(nodes) => add_nodes(&mut to.calls, nodes, ids),
-        Section::SampleTree(nodes) => add_nodes(&mut to.samples, nodes, ids),
+        Section::Kept(..) => {}
+        Section::Parts(parts) => {
+            for part in parts {
+                if let Some(kind) = PartKind::ALL.get(part.kind.get() as usize) {
+                    let record = to.record_mut(id(part.symbol.get()));
+                    record.parts.add(*kind, part.ns.get());
+                }
+            }
+        }
+        Section::CallTree(nodes) => add_nodes(&mut to.calls, nodes, ids, open),
+        Section::SampleTree(nodes) => add_nodes(&mut to.samples, nodes, ids, open),
     }
 }
 
-fn add_nodes(tree: &mut Tree, nodes: &[Node], symbols: &[SymbolId]) {
+/// A node of the marker `open` is no frame, and becomes a count of its parent.
+fn add_nodes(tree: &mut Tree, nodes: &[Node], symbols: &[SymbolId], open: Option<SymbolId>) {
     let mut ids = Vec::with_capacity(nodes.len());
     for node in nodes {
         let parent = ids.get(node.parent.get() as usize).copied();
-        let id = tree.child(parent, symbols[node.symbol.get() as usize]);
-        tree.count(id, node.calls.get(), node.self_ns.get());
+        let (symbol, calls) = (symbols[node.symbol.get() as usize], node.calls.get());
+        let (id, calls) = match parent.filter(|_| Some(symbol) == open) {
+            Some(parent) => {
+                tree.count_open(parent, calls.try_into().unwrap_or(u32::MAX));
+                (parent, 0)
+            }
+            None => (tree.child(parent, symbol), calls),
+        };
+        tree.count(id, calls, node.self_ns.get());
         ids.push(id);
     }
 }

@@ -2,44 +2,9 @@
 
 //! What was measured on one CPU, or on all together.
 
-use super::{Histogram, Info, Mode, Stats, SymbolId, Tree, Weight};
+use super::{Info, Record, Stats, SymbolId, Tree, Weight};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-
-/// The calls of one function.
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
-pub struct Record {
-    /// Their sums, in nanoseconds.
-    pub stats: Stats,
-    /// Their durations, if the run kept them.
-    pub histogram: Histogram,
-}
-
-impl Record {
-    /// The sum of squares of calls whose spread is not known. Sums saturate, so it stays.
-    pub const UNKNOWN_SQUARES: u128 = u128::MAX;
-
-    /// Returns the variance of the durations, which text may lack.
-    pub fn variance(&self) -> Option<u128> {
-        (self.stats.squares != Self::UNKNOWN_SQUARES).then(|| self.stats.variance())
-    }
-
-    /// Adds the calls of `other`.
-    pub fn merge(&mut self, other: &Self) {
-        self.stats.merge(&other.stats);
-        self.histogram.merge(&other.histogram);
-    }
-
-    /// Estimates a percentile, which cannot lie outside the exact extremes.
-    pub fn percentile(&self, percent: u8) -> Option<u64> {
-        Some(
-            self.histogram
-                .percentile(percent)?
-                .min(self.stats.max)
-                .max(self.stats.min),
-        )
-    }
-}
 
 /// Flat records and both kinds of tree. A mode leaves empty what it does not collect.
 #[derive(Clone, Debug, Default)]
@@ -73,9 +38,16 @@ impl Measurements {
         self.sampled(Weight::Calls)
     }
 
-    /// Returns the time that the samples stand for.
+    /// Returns the time of the sample tree, with any that it has off the CPU.
     pub fn sampled_ns(&self) -> u64 {
         self.sampled(Weight::Time)
+    }
+
+    /// Returns the mean time that a sample stands for, if there is one.
+    pub fn sample_period_ns(&self) -> Option<u64> {
+        let nodes = self.samples.iter().filter(|(_, node)| node.calls > 0);
+        let ns = nodes.fold(0u64, |sum, (_, node)| sum.saturating_add(node.self_ns));
+        ns.checked_div(self.sample_count())
     }
 
     fn sampled(&self, weight: Weight) -> u64 {
@@ -85,7 +57,13 @@ impl Measurements {
 
     /// Whether they are of a kind that has exact paths, even if this run found none.
     pub fn has_exact_paths(&self, info: &Info) -> bool {
-        info.mode() == Some(Mode::Graph) || !self.calls.is_empty()
+        info.mode().is_some_and(|mode| mode.needs().call_tree) || !self.calls.is_empty()
+    }
+
+    /// Whether a path has calls that did not return.
+    pub fn has_open_paths(&self) -> bool {
+        let mut nodes = self.calls.iter().chain(self.samples.iter());
+        nodes.any(|(_, node)| node.open > 0)
     }
 
     /// Returns a path of one frame for each record, with its hits and this `time`.
@@ -93,7 +71,7 @@ impl Measurements {
         let mut tree = Tree::default();
         for (symbol, record) in &self.records {
             let id = tree.child(None, *symbol);
-            tree.count(id, record.stats.hits, time(&record.stats));
+            tree.count(id, record.stats.hits, time(&record.whole()));
         }
         tree
     }

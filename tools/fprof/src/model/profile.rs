@@ -62,6 +62,40 @@ impl Profile {
         sum
     }
 
+    /// Returns, for each symbol, whether a record or a node refers to it.
+    pub fn used_symbols(&self) -> Vec<bool> {
+        let mut used = vec![false; self.symbols.iter().len()];
+        for cpu in self.cpus.values() {
+            let nodes = cpu.calls.iter().chain(cpu.samples.iter());
+            for id in nodes
+                .map(|(_, node)| &node.symbol)
+                .chain(cpu.records.keys())
+            {
+                used[id.index()] = true;
+            }
+        }
+        used
+    }
+
+    /// Forgets the others.
+    pub fn drop_unused_symbols(&mut self) {
+        let used = self.used_symbols();
+        if !used.contains(&false) {
+            return;
+        }
+        let (old, mut ids) = (
+            std::mem::take(&mut self.symbols),
+            vec![SymbolId::default(); used.len()],
+        );
+        for (id, symbol) in old.iter().filter(|(id, _)| used[id.index()]) {
+            ids[id.index()] = self.symbols.intern(symbol.clone());
+        }
+        for cpu in self.cpus.values_mut() {
+            let old = std::mem::take(cpu);
+            cpu.add(&old, |symbol| ids[symbol.index()]);
+        }
+    }
+
     /// Adds the measurements of `other` CPU by CPU, matching symbols by name. The info stays.
     pub fn add(&mut self, other: &Self) {
         self.add_as(other, |_, symbol| symbol.clone());

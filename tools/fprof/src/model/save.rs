@@ -2,9 +2,9 @@
 
 //! From a [`Profile`] to the snapshot format.
 
-use super::{Measurements, Profile, Stats, Symbol, Tree, ALL_CPUS};
+use super::{Marker, Measurements, PartKind, Profile, Stats, Symbol, Tree, ALL_CPUS};
 use foldhash::HashMap;
-use fprof_profile::snapshot::{self, Bucket, Count, Entry, Kind, Node, Span, Timing, Writer};
+use fprof_profile::snapshot::{self, Bucket, Count, Entry, Kind, Node, Part, Span, Timing, Writer};
 use std::io::{self, Write};
 
 /// Writes `profile` in the newest version of the format.
@@ -17,17 +17,21 @@ pub fn save(profile: &Profile, mut output: impl Write) -> io::Result<()> {
         .flat_map(|(key, value)| [key, "\0", value, "\0"]);
     writer.section(Kind::Info, ALL_CPUS, fields.collect::<String>().as_bytes())?;
 
+    let marker = Symbol::marker(Marker::Open);
+    let known = profile.symbols.find(&marker).map(|id| id.0);
+    let open = known.unwrap_or(profile.symbols.iter().len() as u32);
+    let is_needed = known.is_none() && profile.cpus.values().any(Measurements::has_open_paths);
+
     let mut strings = Strings::default();
-    let entries = profile
-        .symbols
-        .iter()
-        .map(|(_, symbol)| strings.entry(symbol));
+    let symbols = profile.symbols.iter().map(|(_, symbol)| symbol);
+    let symbols = symbols.chain(is_needed.then_some(&marker));
+    let entries = symbols.map(|symbol| strings.entry(symbol));
     let symbols = entries.collect::<io::Result<Vec<_>>>()?;
     writer.section(Kind::Strings, ALL_CPUS, strings.bytes.as_bytes())?;
     writer.section(Kind::Symbols, ALL_CPUS, &symbols)?;
 
     for (cpu, measurements) in &profile.cpus {
-        write_measurements(&mut writer, *cpu, measurements)?;
+        write_measurements(&mut writer, *cpu, measurements, open)?;
     }
     writer.finish()
 }
@@ -74,7 +78,9 @@ fn write_measurements(
     writer: &mut Writer<impl FnMut(&[u8]) -> io::Result<()>>,
     cpu: u32,
     measurements: &Measurements,
+    open: u32,
 ) -> io::Result<()> {
+    let mut parts = Vec::new();
     let (mut counts, mut timings, mut buckets) = (Vec::new(), Vec::new(), Vec::new());
     for (symbol, record) in &measurements.records {
         match record.stats == Stats::untimed(record.stats.hits) {
@@ -86,12 +92,33 @@ fn write_measurements(
             bucket: bucket.into(),
             calls: calls.into(),
         }));
+        let kinds = PartKind::ALL.into_iter();
+        parts.extend(
+            kinds
+                .filter(|kind| record.parts[*kind] > 0)
+                .map(|kind| Part {
+                    symbol: symbol.0.into(),
+                    kind: (kind as u32).into(),
+                    ns: record.parts[kind].into(),
+                }),
+        );
     }
     write_unless_empty(writer, Kind::Counts, cpu, &counts)?;
     write_unless_empty(writer, Kind::Timings, cpu, &timings)?;
     write_unless_empty(writer, Kind::Histograms, cpu, &buckets)?;
-    write_unless_empty(writer, Kind::CallTree, cpu, &nodes(&measurements.calls))?;
-    write_unless_empty(writer, Kind::SampleTree, cpu, &nodes(&measurements.samples))
+    write_unless_empty(writer, Kind::Parts, cpu, &parts)?;
+    write_unless_empty(
+        writer,
+        Kind::CallTree,
+        cpu,
+        &nodes(&measurements.calls, open),
+    )?;
+    write_unless_empty(
+        writer,
+        Kind::SampleTree,
+        cpu,
+        &nodes(&measurements.samples, open),
+    )
 }
 
 fn write_unless_empty(
@@ -106,7 +133,8 @@ fn write_unless_empty(
     }
 }
 
-fn nodes(tree: &Tree) -> Vec<Node> {
+/// `open` is the symbol of the marker that stands below open calls.
+fn nodes(tree: &Tree, open: u32) -> Vec<Node> {
     let entries = tree.iter().map(|(_, node)| Node {
         parent: node
             .parent
@@ -116,5 +144,12 @@ fn nodes(tree: &Tree) -> Vec<Node> {
         calls: node.calls.into(),
         self_ns: node.self_ns.into(),
     });
-    entries.collect()
+    let left_open = tree.iter().filter(|(_, node)| node.open > 0);
+    let markers = left_open.map(|(id, node)| Node {
+        parent: id.0.into(),
+        symbol: open.into(),
+        calls: u64::from(node.open).into(),
+        self_ns: 0.into(),
+    });
+    entries.chain(markers).collect()
 }

@@ -70,6 +70,11 @@ impl Symbol {
         }
     }
 
+    /// The symbol of a marker.
+    pub fn marker(marker: Marker) -> Self {
+        Self::new(SymbolKind::Marker, marker.name())
+    }
+
     /// Whether it stands for code, and not for a task or a marker.
     pub fn is_code(&self) -> bool {
         !matches!(self.kind, SymbolKind::Task | SymbolKind::Marker)
@@ -93,6 +98,12 @@ impl Symbol {
     /// Whether it stands for time off the CPU.
     pub fn is_off_cpu(&self) -> bool {
         self.is_marker(Marker::Sleep) || self.is_marker(Marker::Preempted)
+    }
+
+    /// Whether, at the root of a path, it is a CPU's idle task: `swapper` or `swapper/3`.
+    pub fn is_idle_task(&self) -> bool {
+        let (name, cpu) = self.name.split_once('/').unwrap_or((&self.name, "0"));
+        name == "swapper" && cpu.parse::<u32>().is_ok()
     }
 
     /// Returns the kind of frame that it makes.
@@ -170,6 +181,11 @@ impl Symbols {
         self.0
             .get_index_of(symbol)
             .map(|index| SymbolId(index as u32))
+    }
+
+    /// Returns, for each symbol, whether `test` holds.
+    pub fn those(&self, test: impl Fn(&Symbol) -> bool) -> Vec<bool> {
+        self.0.iter().map(test).collect()
     }
 
     /// Returns the symbols in the order of their ids.

@@ -2,7 +2,7 @@
 
 //! Call paths, exact or sampled.
 
-use super::SymbolId;
+use super::{Symbol, SymbolId, Symbols};
 use foldhash::{fast::RandomState, HashMap};
 use indexmap::IndexSet;
 use std::ops::Index;
@@ -29,6 +29,15 @@ pub struct Node {
     pub calls: u64,
     /// The time spent here and not in a child.
     pub self_ns: u64,
+    /// How often this was the innermost call that had not returned when its task or the run ended.
+    pub open: u32,
+}
+
+impl Node {
+    /// Whether it has any calls, samples or time of its own.
+    pub fn has_weight(&self) -> bool {
+        self.calls > 0 || self.self_ns > 0
+    }
 }
 
 /// What a path weighs.
@@ -79,6 +88,7 @@ impl Tree {
                 symbol,
                 calls: 0,
                 self_ns: 0,
+                open: 0,
             });
         }
         id
@@ -97,6 +107,18 @@ impl Tree {
         node.self_ns = node.self_ns.saturating_add(self_ns);
     }
 
+    /// Adds all the counts of `other`, which can be of another tree, to a node.
+    pub fn absorb(&mut self, id: NodeId, other: &Node) {
+        self.count(id, other.calls, other.self_ns);
+        self.count_open(id, other.open);
+    }
+
+    /// Adds to the calls that were left open at a node.
+    pub fn count_open(&mut self, id: NodeId, calls: u32) {
+        let node = &mut self.nodes[id.index()];
+        node.open = node.open.saturating_add(calls);
+    }
+
     /// Adds the paths of `other`, with each frame replaced by any number of `frames`.
     ///
     /// The counts of a frame that is replaced by none go to its parent.
@@ -110,26 +132,48 @@ impl Tree {
             let descend = |parent, symbol| Some(self.child(parent, symbol));
             let id = frames(node.symbol).into_iter().fold(parent, descend);
             if let Some(id) = id {
-                self.count(id, node.calls, node.self_ns);
+                self.absorb(id, node);
             }
             ids.push(id);
         }
     }
 
-    /// Returns the tree without the nodes that `keep` rejects, and without all below them.
-    pub fn filtered(&self, keep: impl Fn(&Node) -> bool) -> Self {
+    /// Returns the paths that end in a chosen node with weight. Nodes on the way lose their counts.
+    pub fn paths_to(&self, is_chosen: impl Fn(NodeId) -> bool) -> Self {
+        let ends = self.iter();
+        let ends = ends.map(|(id, node)| u64::from(node.has_weight() && is_chosen(id)));
+        let ends_below = self.sum_up(ends.collect());
+
         let mut kept = Self::default();
-        let mut ids: Vec<Option<NodeId>> = Vec::with_capacity(self.len());
-        for node in &self.nodes {
-            let parent = node.parent.map(|parent| ids[parent.index()]);
-            let wanted = parent != Some(None) && keep(node);
-            ids.push(wanted.then(|| {
-                let id = kept.child(parent.flatten(), node.symbol);
-                kept.count(id, node.calls, node.self_ns);
-                id
-            }));
+        let mut ids: Vec<Option<NodeId>> = vec![None; self.len()];
+        for (id, node) in self.iter().filter(|(id, _)| ends_below[id.index()] > 0) {
+            let copy = kept.child(node.parent.and_then(|up| ids[up.index()]), node.symbol);
+            if is_chosen(id) {
+                kept.absorb(copy, node);
+            }
+            ids[id.index()] = Some(copy);
         }
         kept
+    }
+
+    /// Returns, for each node, whether `test` holds for it or for one above it.
+    pub fn within(&self, test: impl Fn(&Node) -> bool) -> Vec<bool> {
+        let mut within = Vec::with_capacity(self.len());
+        for node in &self.nodes {
+            within.push(node.parent.is_some_and(|up| within[up.index()]) || test(node));
+        }
+        within
+    }
+
+    /// Returns, for each node, whether its time is off the CPU.
+    pub fn off_cpu(&self, symbols: &Symbols) -> Vec<bool> {
+        let waits = symbols.those(Symbol::is_off_cpu);
+        self.within(|node| waits[node.symbol.index()])
+    }
+
+    /// Returns, for each node, whether it belongs to a CPU's idle task.
+    pub fn idle(&self, symbols: &Symbols) -> Vec<bool> {
+        self.within(|node| node.parent.is_none() && symbols[node.symbol].is_idle_task())
     }
 
     /// Returns the tree with each frame made one with its parent if `is_part_of(parent, frame)`.
@@ -140,7 +184,7 @@ impl Tree {
             let parent = node.parent.map(|parent| ids[parent.index()]);
             let host = parent.filter(|parent| is_part_of(joined[*parent].symbol, node.symbol));
             let id = host.unwrap_or_else(|| joined.child(parent, node.symbol));
-            joined.count(id, node.calls, node.self_ns);
+            joined.absorb(id, node);
             ids.push(id);
         }
         joined
@@ -148,7 +192,11 @@ impl Tree {
 
     /// Returns, for each node, the sum of `own` over it and all below it.
     pub fn totals(&self, own: impl Fn(&Node) -> u64) -> Vec<u64> {
-        let mut totals: Vec<_> = self.nodes.iter().map(own).collect();
+        self.sum_up(self.nodes.iter().map(own).collect())
+    }
+
+    /// The same, from a number for each node.
+    pub fn sum_up(&self, mut totals: Vec<u64>) -> Vec<u64> {
         for (id, node) in self.iter().rev() {
             if let Some(parent) = node.parent {
                 totals[parent.index()] = totals[parent.index()].saturating_add(totals[id.index()]);

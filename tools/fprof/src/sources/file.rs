@@ -3,6 +3,7 @@
 //! Saved profiles, snapshots and `trace_stat` text, from files, folders and pipes.
 
 use super::trace_stat::{self, Tables};
+use crate::analysis::settle;
 use crate::model::{self, Cpus, Profile};
 use anyhow::{bail, ensure, Context, Result};
 use fprof_profile::snapshot::{Error, Snapshot, MAGIC};
@@ -45,7 +46,11 @@ pub fn read_all(files: &[PathBuf], cpus: Cpus) -> Result<Profile> {
         if !bytes.starts_with(&MAGIC) {
             tables.read(&bytes, path).with_context(name)?;
         } else if files.len() == 1 {
-            return model::load(&bytes, cpus).map_err(advise).with_context(name);
+            let mut profile = model::load(&bytes, cpus)
+                .map_err(advise)
+                .with_context(name)?;
+            settle(&mut profile);
+            return Ok(profile);
         } else {
             bail!(
                 "{}: give one profile at a time, or add them up with `fprof merge`",

@@ -2,14 +2,18 @@
 
 //! What a reader should know about a profile: its origin, its losses, and the profiler's share.
 
-use crate::model::{info, Info, Measurements, Mode, Profile, Setting, Stats, Symbols};
+use super::marks::{OPEN, UNCERTAIN};
+use crate::analysis::{Precision, Row, Shape};
+use crate::model::{info, Info, Measurements, Mode, Profile, Setting};
 use crate::output::Screen;
 use crate::text::{fill, printable, shorten};
-use crate::units::{Grouped, Percent, Time};
+use crate::units::{Grouped, Time};
 use fprof_profile::loss::Loss;
 use std::io::{self, Write};
 
 const LONGEST_SETTING: usize = 60;
+/// Beyond this, what is left of the time is less than the error of the profiler's share.
+const MOST_SLOWDOWN: f64 = 100.0;
 const MOST_BUFFER_KB: u64 = Setting::BufferKb.syntax().max();
 
 /// What `fprof` itself can lose.
@@ -24,9 +28,10 @@ const NAME_LOSSES: [(&str, &str); 2] = [
     ),
 ];
 
-/// Returns the lines that go with every report. `all` is the sum over the CPUs.
-pub fn all(info: &Info, symbols: &Symbols, all: &Measurements) -> Vec<String> {
+/// Returns the lines that go with every view.
+pub fn all(info: &Info) -> Vec<String> {
     let mut lines = vec![origin(info)];
+    lines.extend(tasks(info).map(|tasks| format!("profiled: {tasks}")));
     lines.extend(
         info.get(info::COMMAND)
             .map(|command| format!("command: {command}")),
@@ -44,15 +49,47 @@ pub fn all(info: &Info, symbols: &Symbols, all: &Measurements) -> Vec<String> {
         losses if losses.is_empty() => lines.push("lost: nothing".into()),
         losses => lines.extend(losses),
     }
-    if info.mode() != Some(Mode::Sample) && (all.samples.is_empty() || !all.records.is_empty()) {
-        lines.push(format!("overhead: {}", hook_overhead(info, symbols, all)));
+    lines.push(format!("overhead: {}", overhead(info)));
+    lines.extend(left_out(info));
+    lines
+}
+
+/// Says whom the run profiled.
+pub fn tasks(info: &Info) -> Option<String> {
+    Some(shorten(&info.tasks()?, LONGEST_SETTING).into())
+}
+
+/// Says how the view is narrowed.
+pub fn left_out(info: &Info) -> Option<String> {
+    Some(format!("left out: {}", info.get(info::LEFT_OUT)?))
+}
+
+/// Explains the marks on times of this precision, and on open calls if there are any.
+pub fn legend(precision: Precision, has_open_calls: bool) -> Option<String> {
+    let marks = [
+        precision
+            .limit()
+            .map(|limit| format!("{UNCERTAIN} marks a time that {limit}")),
+        has_open_calls.then(|| format!("{OPEN} marks calls that had not returned")),
+    ];
+    let marks: Vec<_> = marks.into_iter().flatten().collect();
+    (!marks.is_empty()).then(|| marks.join("; "))
+}
+
+/// Returns the lines that go with `rows`.
+pub fn of_rows<'a>(
+    info: &Info,
+    shape: Shape,
+    mut rows: impl Iterator<Item = &'a Row> + Clone,
+) -> Vec<String> {
+    let mut lines = all(info);
+    if shape.detailed && !shape.off_cpu && !shape.without_sleep {
+        lines.push("Self includes time off the CPU, which this run did not tell apart".into());
     }
-    if info.sample_hz().is_some() || !all.samples.is_empty() {
-        lines.push(format!(
-            "sampling overhead: {}",
-            sampler_overhead(info, all)
-        ));
+    if shape.timed && rows.clone().any(|row| row.record.is_partial) {
+        lines.push("a function that is only partly shown has no extremes or percentiles".into());
     }
+    lines.extend(legend(shape.precision, rows.any(|row| row.open > 0)));
     lines
 }
 
@@ -119,15 +156,15 @@ pub fn contents(profile: &Profile) -> String {
     let calls = sum(cpus().map(|cpu| cpu.all_calls().hits));
     let samples = sum(cpus().map(Measurements::sample_count));
     let ns = sum(cpus().map(Measurements::sampled_ns));
-    match (profile.info.mode(), profile.info.sample_hz()) {
+    match (profile.info.mode(), profile.info.is_sampled()) {
         // Imported times come without a number of samples.
         (Some(Mode::Sample), _) if samples == 0 && ns > 0 => match profile.info.get(info::UNIT) {
             Some(unit) => format!("{} {unit}", Grouped(ns)),
             None => format!("{} of stacks", Time(ns)),
         },
         (Some(Mode::Sample), _) => format!("{} samples", Grouped(samples)),
-        (_, Some(_)) => format!("{} calls and {} samples", Grouped(calls), Grouped(samples)),
-        (_, None) => format!("{} calls", Grouped(calls)),
+        (_, true) => format!("{} calls and {} samples", Grouped(calls), Grouped(samples)),
+        (_, false) => format!("{} calls", Grouped(calls)),
     }
 }
 
@@ -184,67 +221,29 @@ fn sum(numbers: impl Iterator<Item = u64>) -> u64 {
     numbers.fold(0, u64::saturating_add)
 }
 
-const UNKNOWN: &str = "unknown, as only `fprof record` measures it";
-
-fn hook_overhead(info: &Info, symbols: &Symbols, all: &Measurements) -> String {
-    let Some(cost) = info.number(info::CALL_COST_NS) else {
-        return UNKNOWN.into();
+/// Says how much the profiler slowed the tasks, and whether that is in the times.
+fn overhead(info: &Info) -> String {
+    let effect = match info.includes_hooks() {
+        Some(true) => "; times include the hooks' cost",
+        Some(false) => "; times leave out the hooks' cost",
+        None => "",
     };
-    let calls = all.all_calls();
-    let (overhead, measured) = if info.is_timed() {
-        // The part of a hook that is outside its own call's time is inside its caller's, if any.
-        let inner = info.number(info::INNER_COST_NS).unwrap_or(0).min(cost);
-        let outer = (cost - inner).saturating_mul(nested_calls(symbols, all, &calls));
-        (
-            inner.saturating_mul(calls.finished).saturating_add(outer),
-            calls.self_time,
-        )
-    } else {
-        (cost.saturating_mul(calls.hits), all.sampled_ns())
-    };
-    estimate(overhead, measured, cost, "call")
+    format!("{}{effect}", slowdown(info))
 }
 
-/// Counts the calls that profiled functions made. Without a tree, it is all or none.
-fn nested_calls(symbols: &Symbols, all: &Measurements, calls: &Stats) -> u64 {
-    if all.calls.is_empty() {
-        return if calls.self_time < calls.total {
-            calls.finished
-        } else {
-            0
-        };
+/// Says how much the profiler slowed the tasks.
+pub fn slowdown(info: &Info) -> String {
+    match (slowdown_factor(info), info.number(info::CALL_COST_NS)) {
+        (Some(factor @ ..=MOST_SLOWDOWN), _) => format!("{factor:.2} times slower on the CPU"),
+        (Some(_), _) => "nearly all time on the CPU was the profiler's".into(),
+        (None, Some(ns)) => format!("unknown slowdown, at about {} per call", Time(ns)),
+        (None, None) => "unknown slowdown".into(),
     }
-    let is_code = |node: &crate::model::Node| symbols[node.symbol].is_code();
-    let nodes = all
-        .calls
-        .iter()
-        .map(|(_, node)| node)
-        .filter(|node| is_code(node));
-    let nested = nodes.filter(|node| node.parent.is_some_and(|id| is_code(&all.calls[id])));
-    sum(nested.map(|node| node.calls))
 }
 
-fn sampler_overhead(info: &Info, all: &Measurements) -> String {
-    info.number(info::SAMPLE_COST_NS)
-        .map_or(UNKNOWN.into(), |cost| {
-            estimate(
-                cost.saturating_mul(all.sample_count()),
-                all.sampled_ns(),
-                cost,
-                "sample",
-            )
-        })
-}
-
-fn estimate(overhead: u64, measured: u64, cost: u64, event: &str) -> String {
-    let cost = Time(cost);
-    if measured == 0 {
-        return format!("about {} in all, at {cost} per {event}", Time(overhead));
-    }
-    let overhead = overhead.min(measured);
-    let share = Percent::of(overhead, measured).value();
-    format!(
-        "about {share:.1}% of the measured time ({}, at {cost} per {event})",
-        Time(overhead)
-    )
+fn slowdown_factor(info: &Info) -> Option<f64> {
+    let on_cpu = info.number(info::CPU_TIME_NS).filter(|ns| *ns > 0)?;
+    let sampler = info.number(info::SAMPLER_TIME_NS).unwrap_or(0);
+    let profiler = info.number(info::HOOK_TIME_NS)?.saturating_add(sampler);
+    Some(on_cpu as f64 / on_cpu.saturating_sub(profiler) as f64)
 }

@@ -31,13 +31,26 @@ pub fn caveats(diff: &Diff) -> Vec<String> {
     let mut lines = Vec::new();
     for (side, info) in [("before", before), ("after", after)] {
         let facts = [caveats::origin(info)].into_iter();
-        let facts = facts.chain(caveats::losses(info));
+        let facts = facts
+            .chain(caveats::losses(info))
+            .chain(caveats::left_out(info));
         lines.extend(facts.map(|fact| format!("{side}: {fact}")));
     }
     let differing = |key: &&str| before.get(key) != after.get(key);
     let settings: Vec<_> = SETTINGS.into_iter().filter(differing).collect();
     if !settings.is_empty() {
         lines.push(format!("the runs differ in: {}", settings.join(", ")));
+    }
+    if let Some((true, false) | (false, true)) = before.includes_hooks().zip(after.includes_hooks())
+    {
+        let side = if before.includes_hooks() == Some(true) {
+            "before"
+        } else {
+            "after"
+        };
+        lines.push(format!(
+            "times do not compare: only those of {side} include the hooks' cost; see record --raw"
+        ));
     }
     if diff.hits_are_samples() {
         lines.push("hits are samples, counted at the rate of the first profile".into());

@@ -2,10 +2,11 @@
 
 //! Call paths as an indented tree.
 
+use super::marks::{with_open, Marked};
 use super::name::full_name;
 use crate::analysis::{Paths, Visit};
 use crate::text::shorten;
-use crate::units::{Grouped, Percent, Time};
+use crate::units::{Grouped, Percent};
 use std::fmt::Write;
 
 /// Indentation starts again at the left after this many levels, or output would be quadratic.
@@ -86,22 +87,29 @@ impl<'a> Lines<'a> {
         } else {
             visit.parent_ns
         };
-        let (total, own) = (Time(amounts.total_ns), Time(amounts.self_ns));
+        let paths = self.paths;
+        let are_calls = !paths.sampled && paths.symbols[symbol].is_code();
+        let doubts = amounts.doubts(paths.precision, are_calls);
+        let (total, own) = (
+            Marked(amounts.total_ns, doubts[0]),
+            Marked(amounts.self_ns, doubts[1]),
+        );
         let (share, calls) = (Percent::of(total.0, base_ns), Grouped(amounts.calls));
         self.line.clear();
-        let _ = write!(self.line, "{share:7}  {total:7}  {own:7}  {calls:11}  ");
+        let _ = write!(self.line, "{share:7} {total:8} {own:8}  {calls:11}  ");
         self.indent(visit);
         self.line.push_str(sign);
 
-        let paths = self.paths;
         let name = self.names[symbol.index()].get_or_insert_with(|| {
             full_name(&paths.symbols[symbol], &paths.labels[symbol], paths.sampled)
         });
+        // A task is no call, though it has those that were open below it.
+        let name = with_open(name.clone(), if are_calls { amounts.open } else { 0 });
         let room = self
             .width
             .map(|width| width.saturating_sub(self.line.chars().count()));
         self.line
-            .push_str(&shorten(name, room.unwrap_or(usize::MAX)));
+            .push_str(&shorten(&name, room.unwrap_or(usize::MAX)));
         &self.line
     }
 

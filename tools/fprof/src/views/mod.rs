@@ -8,6 +8,7 @@ pub mod details;
 pub mod diff;
 pub mod graph;
 pub mod histogram;
+mod marks;
 pub mod name;
 pub mod report;
 pub mod table;

@@ -2,19 +2,21 @@
 
 //! A flat profile as a table.
 
+use super::marks::{with_open, Marked};
 use super::name::{full_name, mark};
 use super::table::{Column, Table, MISSING};
 use crate::analysis::{Field, Grouping, Report, Row, Shape};
 use crate::model::ALL_CPUS;
-use crate::units::{Grouped, Percent, Time};
+use crate::units::{Grouped, Percent};
 use std::fmt::{self, Display};
 use std::time::Duration;
 
 /// The numeric columns: field, title, and how readily a narrow terminal drops it.
-const NUMBERS: [(Field, &str, u8); 13] = [
+const NUMBERS: [(Field, &str, u8); 14] = [
     (Field::Hits, "Hits", 0),
     (Field::Total, "Total", 0),
     (Field::SelfTime, "Self", 1),
+    (Field::OffCpu, "Off-CPU", 2),
     (Field::Avg, "Avg", 2),
     (Field::Min, "Min", 9),
     (Field::Max, "Max", 4),
@@ -22,9 +24,9 @@ const NUMBERS: [(Field, &str, u8); 13] = [
     (Field::P50, "p50", 6),
     (Field::P90, "p90", 10),
     (Field::P99, "p99", 5),
-    (Field::SampledTotal, "Total%", 3),
+    (Field::SampledTotal, "Total%", 7),
     (Field::SampledSelf, "Self%", 1),
-    (Field::Samples, "Samples", 7),
+    (Field::Samples, "Samples", 3),
 ];
 
 /// Returns the numeric fields that a table of this shape has, from left to right.
@@ -48,7 +50,7 @@ impl Style {
     fn interval_of(self, field: Field) -> Option<Duration> {
         let is_sum = matches!(
             field,
-            Field::Hits | Field::Total | Field::SelfTime | Field::Samples
+            Field::Hits | Field::Total | Field::SelfTime | Field::OffCpu | Field::Samples
         );
         self.interval
             .filter(|interval| is_sum && !interval.is_zero())
@@ -76,7 +78,7 @@ impl Style {
             Field::SampledTotal | Field::SampledSelf => {
                 Number::Share(Percent::of(value, sampled_ns))
             }
-            _ => Number::Time(Time(value)),
+            _ => Number::Time(Marked(value, shape.is_uncertain(row, field))),
         }
     }
 }
@@ -85,7 +87,7 @@ enum Number {
     Missing,
     Count(Grouped),
     Share(Percent),
-    Time(Time),
+    Time(Marked),
 }
 
 impl Display for Number {
@@ -136,7 +138,7 @@ pub fn table(report: &Report<'_>, style: Style) -> Table {
             Grouping::Function => full_name(symbol, &report.labels[row.symbol], shape.sampled),
             Grouping::Module => format!("{}{}", mark(symbol, shape.sampled), report.module(row)),
         };
-        table.push(name);
+        table.push(with_open(name, row.open));
         for field in fields(shape) {
             table.push(style.cell(shape, row, field, summary.sampled_ns));
         }

@@ -138,18 +138,19 @@ fn shared_strings_cannot_blow_up_a_small_file() {
 /// Runs every view, and checks what must hold whatever the numbers are.
 fn show(profile: Profile) {
     let (symbols, all) = (&profile.symbols, profile.merged());
-    caveats::all(&profile.info, symbols, &all);
+    caveats::all(&profile.info);
+    let shape = Shape::new(&profile.info, &all);
     for grouping in [Grouping::Function, Grouping::Module] {
         let report = Report {
             info: &profile.info,
             symbols,
             labels: &Labels::new(symbols),
-            shape: Shape::new(&profile.info, &all),
+            shape,
             grouping,
             per_cpu: false,
             summaries: vec![(
                 ALL_CPUS,
-                Summary::new(&all, &Groups::new(symbols, grouping)),
+                Summary::new(&all, &Groups::new(symbols, grouping), shape),
             )],
         };
         let table = report::table(&report, Default::default());
@@ -161,9 +162,9 @@ fn show(profile: Profile) {
             .rows()
             .for_each(|(.., row)| drop(histogram::lines(&row.record.histogram, Some(40))));
     }
-    for paths in [false, true]
+    for paths in [Wanted::Calls, Wanted::Samples]
         .into_iter()
-        .flat_map(|samples| Paths::new(profile.clone(), samples))
+        .flat_map(|wanted| Paths::new(profile.clone(), wanted))
     {
         show_paths(Explorer::new(paths));
     }

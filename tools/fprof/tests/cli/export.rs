@@ -86,7 +86,10 @@ fn pprof_has_every_kind_of_number_and_the_host() {
     let folder = Folder::with(&both);
     let sums = |options| Pprof::read(&export(&folder, "pprof", options)).sums();
     assert_eq!(sums(&[]), ["calls=500", "samples=3", "cpu=3000000"]);
-    assert_eq!(sums(&["--task", "u"]), ["samples=1", "cpu=1000000"]);
+    assert_eq!(
+        sums(&["--task", "u"]),
+        ["calls=0", "samples=1", "cpu=1000000"]
+    );
 }
 
 #[test]

@@ -87,7 +87,10 @@ fn graph_figures(folder: &Folder, typed: &str, direction: &[&str]) -> (f64, f64)
     let (_, rest) = text.split_once(&format!("# {typed} has ")).unwrap();
     let total = rest.lines().nth(2).unwrap().split_whitespace().nth(1);
     let share = rest.split_once('%').unwrap().0;
-    (share.parse().unwrap(), total.unwrap().parse().unwrap())
+    (
+        share.parse().unwrap(),
+        total.unwrap().trim_start_matches('~').parse().unwrap(),
+    )
 }
 
 fn dot_total(dot: &str, name: &str) -> u64 {
@@ -135,7 +138,7 @@ proptest! {
     }
 
     #[test]
-    fn a_total_has_room_for_the_longest_call(stacks in stacks(), interrupt_ms in 1..1000u64) {
+    fn a_total_leaves_out_interrupts(stacks in stacks(), interrupt_ms in 1..1000u64) {
         // The records have the time of an interrupt in the first stack, and its path has not.
         let mut profile = exact(&stacks);
         let mut interrupted = stacks.clone();
@@ -143,10 +146,8 @@ proptest! {
         profile.cpu_mut(0).records = exact(&interrupted).take_merged().records;
 
         for options in [&[][..], &["--by=module"]] {
-            for row in Folder::with(&profile).rows(options) {
-                let ns = |column: &str| row[column].as_u64().unwrap();
-                prop_assert!(ns("max_ns").max(ns("self_ns")) <= ns("total_ns"), "{}", row);
-            }
+            let times = |profile: &Profile| pick(&Folder::with(profile).rows(options), &["total_ns", "self_ns"]);
+            prop_assert_eq!(times(&profile), times(&exact(&stacks)));
         }
     }
 }

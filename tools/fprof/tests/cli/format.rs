@@ -25,7 +25,7 @@ fn version_1_stays_readable() {
         [
             "fx_twin#2 fprof_fixture 5 2994 2994 1014 143",
             "fx_twin#1 fprof_fixture 3 7441 7441 3447 831",
-            "fx_foo fprof_fixture 1 51801642 4070216 0 51801642",
+            "fx_foo fprof_fixture 1 51801639 4070216 0 51801642",
         ]
     );
     assert!(folder

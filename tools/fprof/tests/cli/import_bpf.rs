@@ -80,7 +80,7 @@ fn bcc_gives_its_rate_or_its_unit() {
     );
     assert_eq!(asleep.folded(&["--annotate"]), ["a b;schedule_[k] 12000"]);
 
-    let untitled = import_file("libbpf-offcputime.txt", &["--unit", "us"]).folded(&[]);
+    let untitled = import_file("libbpf-offcputime.txt", &["--unit", "us"]).folded(&["--idle"]);
     assert_eq!(untitled.len(), 3);
     assert!(untitled[1].starts_with("rcu_preempt;schedule;") && untitled[1].ends_with(" 23809000"));
 }

@@ -41,8 +41,8 @@ fn csv_holds_only_data_in_nanoseconds() {
     let outcome = Folder::with(&timed()).run(&["report", "--format=csv", "--sort=hits", "--top=1"]);
     assert_eq!(
         outcome.stdout,
-        "function,module,hits,total_ns,self_ns,avg_ns,min_ns,max_ns,stddev_ns,p50_ns,p90_ns,p99_ns,finished\n\
-         vfs_read,vmlinux,3,6000,3000,2000,1000,3000,1000,1919,2815,2815,3\n"
+        "function,module,hits,total_ns,self_ns,avg_ns,min_ns,max_ns,stddev_ns,p50_ns,p90_ns,p99_ns,finished,off_cpu_ns,open,uncertain\n\
+         vfs_read,vmlinux,3,6000,3000,2000,1000,3000,1000,1919,2815,2815,3,,0,\n"
     );
     assert!(
         outcome.stderr.contains("lost: nothing") && outcome.stderr.contains("leaves out 2 rows")
@@ -203,16 +203,15 @@ fn losses_and_overhead_are_stated() {
 
     profile.info.set("lost_table_full", 12);
     profile.info.set(info::CALL_COST_NS, 100);
-    profile.info.set(info::INNER_COST_NS, 30);
     for verb in [&["report"][..], &["graph"], &["hist", "a"]] {
         let stdout = Folder::with(&profile).stdout(verb);
         assert!(
             stdout.contains("# lost: 12 calls without room in the table"),
             "{stdout}"
         );
-        // Each call has 30 ns of its own hook, and `a` also has the other 70 ns of `b`'s.
         assert!(
-            stdout.contains("# overhead: about 13.0% of the measured time"),
+            stdout
+                .contains("# overhead: unknown slowdown, at about 100 ns per call; times include"),
             "{stdout}"
         );
     }

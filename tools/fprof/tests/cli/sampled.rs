@@ -43,7 +43,7 @@ fn idle_time_without_samples_has_its_row() {
     let mut profile = sampled(Mode::Sample);
     let idle = [task("swapper/0"), Symbol::new(SymbolKind::Marker, "[idle]")];
     add_to_tree(&mut profile, &idle, true, 0, 300_000_000);
-    let table = Folder::with(&profile).table(&["report"]);
+    let table = Folder::with(&profile).table(&["report", "--idle"]);
     let row: Vec<_> = table[1].split_whitespace().collect();
     assert_eq!(
         row,
@@ -56,12 +56,12 @@ fn a_report_marks_kernel_frames_and_gives_shares() {
     assert_eq!(
         Folder::with(&sampled(Mode::Sample)).table(&["report"]),
         [
-            "Function                    Total     Self   Total%   Self%  Samples",
-            "[.] app::work(int) [app]  70.0 ms  70.0 ms   70.00%  70.00%       70",
-            "[k] vfs_read              25.0 ms  25.0 ms   25.00%  25.00%       25",
-            "[.] app+0x999             5.00 ms  5.00 ms    5.00%   5.00%        5",
-            "[.] main [app]             100 ms     0 ns  100.00%   0.00%        0",
-            "[.] step (inlined)        10.0 ms     0 ns   10.00%   0.00%        0",
+            "Function                     Total      Self   Total%   Self%  Samples",
+            "[.] app::work(int) [app]   70.0 ms   70.0 ms   70.00%  70.00%       70",
+            "[k] vfs_read               25.0 ms   25.0 ms   25.00%  25.00%       25",
+            "[.] app+0x999             ~5.00 ms  ~5.00 ms    5.00%   5.00%        5",
+            "[.] main [app]              100 ms      0 ns  100.00%   0.00%        0",
+            "[.] step (inlined)         10.0 ms      0 ns   10.00%   0.00%        0",
         ]
     );
 }

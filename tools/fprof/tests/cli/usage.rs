@@ -119,11 +119,10 @@ fn advice_about_a_wrong_input_suits_the_verb() {
     folder.assert_error(&["diff", "a", "b"], "a: no such file; check its name");
     folder.assert_error(&["flame", "stacks"], "`fprof import`");
     folder.assert_error(&["merge", "."], "without *.fprof files");
-    for verb in ["graph", "hist"] {
-        let outcome = folder.run(&[verb, "a.fprof"]);
-        assert_eq!(outcome.status, Some(2));
-        assert!(outcome.stderr.contains("name a profile with -i"));
+    for verb in ["graph", "hist", "report"] {
+        folder.assert_error(&[verb, "a.fprof"], "a.fprof: no such file");
     }
+    folder.assert_error(&["report", "typo"], "typo: no such file");
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub use matching::Ignored;
 pub use pair::Pair;
 pub use paths::Overlay;
 
-use super::Row;
+use super::{Row, Wanted};
 use crate::model::{info, Info, Profile, SymbolId, Symbols};
 use anyhow::{ensure, Context, Result};
 use side::Side;
@@ -117,9 +117,9 @@ impl Diff {
         }
     }
 
-    /// Matches the exact paths if both profiles go by those, and else their samples.
-    pub fn overlay(&mut self) -> Result<Overlay<'_>> {
-        Overlay::new(self.sides.as_ref(), &mut self.symbols)
+    /// Matches the paths of one tree of each profile.
+    pub fn overlay(&mut self, wanted: Wanted) -> Result<Overlay<'_>> {
+        Overlay::new(self.sides.as_ref(), &mut self.symbols, wanted)
     }
 
     /// Compares all functions, the largest change in `metric` first.

@@ -5,8 +5,8 @@
 use super::estimate::{Estimate, Spread};
 use super::side::Side;
 use super::{Comparison, Entry, Metric, Pair, Presence};
-use crate::analysis::Paths;
-use crate::model::{Labels, NodeId, Symbol, SymbolId, SymbolKind, Symbols, Tree};
+use crate::analysis::{Paths, Wanted};
+use crate::model::{Labels, NodeId, Symbol, SymbolId, Symbols, Tree};
 use anyhow::{ensure, Result};
 use fprof_profile::site::Marker;
 
@@ -42,16 +42,23 @@ pub struct Overlay<'a> {
 }
 
 impl<'a> Overlay<'a> {
-    pub(super) fn new(sides: Pair<&'a Side>, symbols: &mut Symbols) -> Result<Self> {
+    pub(super) fn new(
+        sides: Pair<&'a Side>,
+        symbols: &mut Symbols,
+        wanted: Wanted,
+    ) -> Result<Self> {
         let are_exact = sides.both(|side| side.all.has_exact_paths(&side.profile.info));
-        let sampled = sides.both(|side| side.has_sampled_times())
-            || sides.both(|side| side.shape.sampled) && !are_exact;
+        let sampled = match wanted {
+            Wanted::Calls if are_exact => false,
+            Wanted::Time if are_exact => sides.both(|side| side.has_sampled_times()),
+            _ => sides.both(|side| side.shape.sampled),
+        };
         ensure!(
             sampled || are_exact,
             "the profiles do not both have call paths of one kind; \
              record both with -m graph, or both with -m sample"
         );
-        let truncated = Symbol::new(SymbolKind::Marker, Marker::Truncated.name());
+        let truncated = Symbol::marker(Marker::Truncated);
         let truncated = symbols.intern(truncated);
 
         let mut tree = Tree::default();
@@ -70,6 +77,7 @@ impl<'a> Overlay<'a> {
             symbols: symbols.clone(),
             tree,
             sampled,
+            ..Paths::default()
         };
         Ok(Self {
             paths,
@@ -135,7 +143,7 @@ impl<'a> Overlay<'a> {
         tree.iter().filter_map(move |(id, node)| {
             let sums = self.sums_of(id);
             let is_end = !sums.both(|sums| sums.hits == 0 && sums.self_ns == 0)
-                && (self.paths.sampled || !waits[node.symbol.index()]);
+                && !waits[node.symbol.index()];
             let presence = Presence::of(sums.map(|sums| sums.hits > 0 || sums.total_ns > 0));
             Some((id, presence.filter(|_| is_end)?))
         })

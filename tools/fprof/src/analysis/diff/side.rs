@@ -4,8 +4,8 @@
 
 use super::estimate::{Estimate, Spread};
 use super::{Metric, Pair};
-use crate::analysis::{Groups, Row, Sampled, Shape, Summary};
-use crate::model::{Measurements, Profile, SymbolId};
+use crate::analysis::{Groups, Row, Sampled, Shape, Summary, Times};
+use crate::model::{Measurements, PartKind, Profile, SymbolId, Symbols, Tree};
 use anyhow::{ensure, Result};
 use foldhash::HashMap;
 
@@ -31,10 +31,13 @@ impl Side {
     pub fn new(mut profile: Profile, ids: Vec<SymbolId>) -> Self {
         let all = profile.take_merged();
         let shape = Shape::new(&profile.info, &all);
-        let whole = whole(&all, shape);
-        let period = match (profile.info.sample_hz(), whole.sampled.samples) {
-            (Some(hz), _) => 1e9 / hz as f64,
-            (None, samples) => whole.sampled.self_ns.max(1) as f64 / samples.max(1) as f64,
+        let whole = whole(&all, &profile.symbols, shape);
+        let period = match profile.info.sample_hz() {
+            Some(hz) => 1e9 / hz as f64,
+            None => all
+                .sample_period_ns()
+                .unwrap_or(whole.sampled.self_ns)
+                .max(1) as f64,
         };
         Self {
             profile,
@@ -60,7 +63,7 @@ impl Side {
             let symbol = self.ids[row.symbol.index()];
             (symbol, Row { symbol, ..row })
         };
-        let rows = Summary::new(&self.all, &groups).rows;
+        let rows = Summary::new(&self.all, &groups, self.shape).rows;
         rows.into_iter().map(shared).collect()
     }
 
@@ -120,21 +123,40 @@ pub(super) fn agree_on_shape(sides: &mut Pair<Side>, samples_wanted: bool) -> Re
     Ok(())
 }
 
-fn whole(all: &Measurements, shape: Shape) -> Row {
-    let mut whole = Row::default();
-    let stats = all.all_calls();
-    whole.record.stats = stats;
-    // Totals overlap, so they are the last resort.
-    whole.total_ns = match shape.detailed {
-        true => stats.self_time,
-        false => stats.total,
+fn whole(all: &Measurements, symbols: &Symbols, shape: Shape) -> Row {
+    let split = |tree: &Tree| {
+        let mut sums = [0u64; 2];
+        for ((_, node), is_off_cpu) in tree.iter().zip(tree.off_cpu(symbols)) {
+            let sum = &mut sums[usize::from(is_off_cpu)];
+            *sum = sum.saturating_add(node.self_ns);
+        }
+        sums
     };
-    let (samples, ns) = (all.sample_count(), all.sampled_ns());
+    let mut whole = Row::default();
+    all.records
+        .values()
+        .for_each(|record| whole.record.merge(record));
+    whole.record.histogram = Default::default();
+
+    let [self_ns, off_cpu_ns] = match whole.record.whole() {
+        _ if !all.calls.is_empty() => split(&all.calls),
+        stats if shape.detailed => [stats.self_time, whole.record.parts[PartKind::OffCpuSelf]],
+        // Totals overlap, so they are the last resort.
+        stats => [stats.total, 0],
+    };
+    whole.times = Some(Times {
+        total_ns: self_ns.saturating_add(off_cpu_ns),
+        self_ns,
+        off_cpu_ns,
+        ..Times::default()
+    });
+    let (samples, [ns, off_cpu_ns]) = (all.sample_count(), split(&all.samples));
     whole.sampled = Sampled {
         samples,
         self_ns: ns,
         total_samples: samples,
         total_ns: ns,
+        off_cpu_ns,
     };
     whole
 }

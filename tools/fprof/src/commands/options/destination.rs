@@ -17,7 +17,12 @@ pub struct Destination {
 
 impl Destination {
     pub fn write(&self, write: impl FnOnce(&mut Output) -> Result<()>) -> Result<()> {
-        Output::write_with(self.output.as_deref(), write)
+        Output::write_with(self.output.as_deref(), |out| {
+            if self.output.is_none() {
+                out.page()?;
+            }
+            write(out)
+        })
     }
 
     /// Opens the destination, unless it is a terminal or gets notes too.

@@ -2,16 +2,20 @@
 
 //! Choosing a profile, and the paths in it.
 
+use super::words::{self, InDoubt};
 use super::DEFAULT_PROFILE;
-use crate::analysis::{with_key, without_inlined, Key, Paths};
+use crate::analysis::{with_key, without_inlined, Key, Narrowing, Paths, Wanted};
 use crate::model::{Cpus, Profile};
 use crate::output::spare_inputs;
 use crate::sources::file;
-use anyhow::{bail, ensure, Result};
+use anyhow::{bail, Result};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
-pub struct Frames {
+pub struct Lens {
+    #[command(flatten)]
+    pub narrowing: Narrowing,
+
     /// What makes two sampled frames the same
     #[arg(long, value_enum, default_value_t)]
     pub key: Key,
@@ -21,8 +25,9 @@ pub struct Frames {
     no_inline: bool,
 }
 
-impl Frames {
-    pub fn apply(&self, mut profile: Profile) -> Profile {
+impl Lens {
+    /// Returns `profile` with the frames that the user tells apart.
+    pub fn frames(&self, mut profile: Profile) -> Profile {
         if self.no_inline {
             profile = without_inlined(profile);
         }
@@ -32,42 +37,64 @@ impl Frames {
 
 #[derive(clap::Args)]
 pub struct Input {
+    /// A file, as with -i, or a function, as with --focus
+    #[arg(value_name = "FILE|FUNCTION")]
+    words: Vec<PathBuf>,
+
     /// The profile, or trace_stat tables in one or more files or a folder; - is standard input
     /// [default: profile.fprof]
     #[arg(short, long, value_name = "FILE")]
     input: Vec<PathBuf>,
 
     #[command(flatten)]
-    pub frames: Frames,
+    pub lens: Lens,
 }
 
 impl Input {
-    /// Takes `files` as if each had its own -i, which is what `-i function*` needs.
-    pub fn add(&mut self, files: &Files) {
-        self.input.extend_from_slice(&files.files);
+    /// Reads and narrows the profile, unless the result would overwrite it by going to `output`.
+    pub fn read(&self, cpus: Cpus, output: Option<&Path>) -> Result<Profile> {
+        let (files, functions) = words::split(&self.words, InDoubt::File);
+        self.read_files(&files, &functions, cpus, output)
     }
 
-    /// Reads the profile, unless the result would overwrite it by going to `output`.
-    pub fn read(&self, cpus: Cpus, output: Option<&Path>) -> Result<Profile> {
+    /// The same for a verb that has its own use for functions, which it gets too.
+    pub fn read_with_functions(&self, output: Option<&Path>) -> Result<(Profile, Vec<String>)> {
+        let (files, functions) = words::split(&self.words, InDoubt::Function);
+        Ok((
+            self.read_files(&files, &[], Cpus::Merged, output)?,
+            functions,
+        ))
+    }
+
+    fn read_files(
+        &self,
+        files: &[PathBuf],
+        focus: &[String],
+        cpus: Cpus,
+        output: Option<&Path>,
+    ) -> Result<Profile> {
         let usual = Path::new(DEFAULT_PROFILE);
-        let files = match self.input.as_slice() {
-            [] if matches!(usual.try_exists(), Ok(false)) => bail!(
+        let files = match ([&self.input, files].concat().as_slice(), focus) {
+            ([], [word, ..]) if !usual.exists() => bail!(
+                "{word}: no such file, and no {DEFAULT_PROFILE} to look for such a function in; check its name"
+            ),
+            ([], _) if matches!(usual.try_exists(), Ok(false)) => bail!(
                 "{DEFAULT_PROFILE}: no such file; make a profile with `fprof record`, \
                  or name one with -i"
             ),
-            [] => file::files_of(&[usual]),
-            named => file::files_of(named),
+            ([], _) => file::files_of(&[usual]),
+            (named, _) => file::files_of(named),
         }?;
         spare_inputs(output, &files)?;
-        Ok(self.frames.apply(file::read_all(&files, cpus)?))
-    }
-}
 
-#[derive(clap::Args)]
-pub struct Files {
-    /// The input, as with -i
-    #[arg(value_name = "FILE")]
-    files: Vec<PathBuf>,
+        let mut profile = self.lens.frames(file::read_all(&files, cpus)?);
+        let mut narrowing = self.lens.narrowing.clone();
+        narrowing.focus.extend_from_slice(focus);
+        narrowing.check_kind(&profile)?;
+        narrowing.check_names(&profile)?;
+        narrowing.apply(&mut profile);
+        Ok(profile)
+    }
 }
 
 #[derive(clap::Args)]
@@ -75,37 +102,14 @@ pub struct PathInput {
     #[command(flatten)]
     pub input: Input,
 
-    /// Only the paths of the tasks with this name
-    #[arg(long, value_name = "NAME")]
-    pub task: Option<String>,
-
-    /// Leave out [sleep] and [preempted]
-    #[arg(long)]
-    pub on_cpu: bool,
-
     /// Use the samples of a profile that also has exact paths
     #[arg(long)]
     pub samples: bool,
 }
 
 impl PathInput {
-    pub fn select(&self, profile: Profile) -> Result<Paths> {
-        let mut paths = Paths::new(profile, self.samples)?;
-        if let Some(task) = &self.task {
-            let is_task = |id| paths.symbols[id].name == *task || paths.labels[id] == **task;
-            paths.tree = paths
-                .tree
-                .filtered(|node| node.parent.is_some() || is_task(node.symbol));
-            ensure!(
-                !paths.tree.is_empty(),
-                "the profile has no task '{task}'; `fprof graph --depth 1` lists its tasks"
-            );
-        }
-        if self.on_cpu {
-            paths.tree = paths
-                .tree
-                .filtered(|node| !paths.symbols[node.symbol].is_off_cpu());
-        }
-        Ok(paths)
+    /// Takes the `usual` tree, unless the user asked for samples.
+    pub fn select(&self, profile: Profile, usual: Wanted) -> Result<Paths> {
+        Paths::new(profile, if self.samples { Wanted::Samples } else { usual })
     }
 }

@@ -24,7 +24,7 @@ enum Roots {
 
 #[derive(clap::Args)]
 pub struct RunOptions {
-    /// What to collect [default: graph, or count on a kernel that cannot time calls]
+    /// What to collect [default: paths, or graph if functions are chosen]
     #[arg(short, long, value_parser = modes())]
     mode: Option<Mode>,
 
@@ -52,7 +52,7 @@ pub struct RunOptions {
     #[arg(short = 'C', long, value_name = "CPUS", value_parser = not_blank)]
     cpus: Option<String>,
 
-    /// Take this many samples per second and CPU, in any mode [default: 997 in sample mode]
+    /// Take this many samples per second and CPU, in any mode [default: 10,000 at first, falling to 997]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = value_parser!(u32).range(up_to_max(Setting::SampleHz)))]
     freq: Option<u32>,
 
@@ -67,6 +67,10 @@ pub struct RunOptions {
     /// Leave the time in profiled callees out of a call's time
     #[arg(long)]
     no_graph_time: bool,
+
+    /// Keep times as they were measured, with the hooks' cost in them
+    #[arg(long)]
+    raw: bool,
 
     /// Table memory per CPU [default: automatic]
     #[arg(long, value_name = "KB", value_parser = value_parser!(u32).range(up_to_max(Setting::BufferKb)))]
@@ -118,6 +122,7 @@ impl RunOptions {
                 process_roots: self.roots == Roots::Process,
                 no_sleep_time: self.no_sleep_time,
                 no_graph_time: self.no_graph_time,
+                raw: self.raw,
                 buffer_kb: self.buffer_kb,
             },
             all_addresses: self.all_addresses,

@@ -52,6 +52,12 @@ pub fn layers<'a>(info: &Info, symbols: &Symbols, all: &'a Measurements) -> Vec<
     let own = || Cow::Owned(all.flat_tree(|stats| stats.self_time));
 
     // pprof adds up only files with the same types, so those must not depend on what was seen.
+    if info.has_sampled_calls() {
+        return vec![
+            Layer::new(Cow::Borrowed(&all.calls), [calls("calls")]),
+            Layer::new(Cow::Borrowed(&all.samples), [calls("samples"), time(TIME)]),
+        ];
+    }
     let mut layers = if all.has_exact_paths(info) {
         let paths = Cow::Borrowed(&all.calls);
         vec![Layer::new(paths, [calls("calls"), time(TIME)])]

@@ -3,7 +3,6 @@
 //! The running kernel, through the module's files in tracefs.
 
 mod account;
-mod calibration;
 mod checkup;
 mod claim;
 mod plan;

@@ -2,16 +2,14 @@
 
 //! One run of the module, from claiming it to its last profile.
 
-use super::calibration::Costs;
 use super::claim::{last_snapshot, Claim};
 use super::{settings, Plan, Settings, Tracefs};
-use crate::analysis::{merge, without_rare_addresses};
+use crate::analysis::{merge, settle, without_rare_addresses};
 use crate::model::{info, Info, Mode, Profile};
 use crate::output::note;
 use crate::sources::symbols::{Scope, Symbolizer};
 use crate::text::shell_words;
 use anyhow::{Context, Result};
-use std::ffi::OsString;
 use std::time::SystemTime;
 
 /// A run that is going on. Dropping it, or dying, stops the run and restores the settings.
@@ -27,7 +25,6 @@ pub struct Session {
 
 /// Makes a profile of a snapshot.
 struct Finisher {
-    costs: Costs,
     all_addresses: bool,
     symbolizer: Option<Symbolizer>,
 }
@@ -37,7 +34,7 @@ impl Finisher {
         for (key, value) in origin.iter() {
             profile.info.set(key, value);
         }
-        self.costs.add_to(&mut profile.info);
+        settle(&mut profile);
         match &mut self.symbolizer {
             Some(symbolizer) if self.all_addresses => symbolizer.name_frames(profile),
             Some(symbolizer) => without_rare_addresses(symbolizer.name_frames(profile)),
@@ -52,35 +49,28 @@ impl Session {
         let mut settings = plan.settings.clone();
         settings.pids.extend(child);
         let claim = Claim::new()?;
-        let mode = settings.apply(&claim.tracefs)?;
         if settings.pids.is_empty() {
             note_global_pids(&claim.tracefs);
         }
-        let sampled = settings.is_sampled();
         let scope = Scope::new(&settings.pids, settings.cgroup.as_deref());
+        let symbolizer = settings.is_sampled(settings.modes()[0]);
+        let symbolizer = symbolizer
+            .then(|| Symbolizer::start(&plan.debug, scope))
+            .transpose()?;
+        let origin = origin(plan, child.is_some());
+        let mode = enable(&claim, &settings)?;
         let mut session = Self {
             finisher: Finisher {
-                symbolizer: sampled
-                    .then(|| Symbolizer::start(&plan.debug, scope))
-                    .transpose()?,
-                costs: Costs::cached(mode, sampled),
+                symbolizer: symbolizer.filter(|_| settings.is_sampled(mode)),
                 all_addresses: plan.all_addresses,
             },
-            origin: origin(&plan.command),
+            origin,
             unread: None,
             claim,
             mode,
         };
-        session.claim.enable(true)?;
         session.begin_interval();
         Ok(session)
-    }
-
-    /// Measures the overhead of `settings` now, so that profiles have it before the run stops.
-    pub fn calibrate(settings: &Settings) -> Result<()> {
-        let claim = Claim::new()?;
-        let mode = settings.apply(&claim.tracefs)?;
-        Costs::cached(mode, settings.is_sampled()).measure(&claim)
     }
 
     /// Returns the mode, which the kernel decides if the settings do not.
@@ -115,13 +105,6 @@ impl Session {
                 path.display()
             )
         });
-        // This replaces the module's data. Doing it first would mislead a script that waits for
-        // the profiler to be running.
-        if let Some(claim) = claim.as_ref().filter(|_| last.is_ok()) {
-            if let Err(error) = self.finisher.costs.measure(claim) {
-                note(format_args!("cannot measure the overhead: {error:#}"));
-            }
-        }
 
         let unread = unread.map(|(part, origin)| (part.context("an interval is lost"), origin));
         if let Some(symbolizer) = &mut self.finisher.symbolizer {
@@ -148,6 +131,28 @@ impl Session {
     }
 }
 
+/// Starts the run in the first of its modes that the module takes.
+fn enable(claim: &Claim, settings: &Settings) -> Result<Mode> {
+    let modes = settings.modes();
+    let attempt = |mode| {
+        settings
+            .apply(&claim.tracefs, mode)
+            .and_then(|()| claim.enable(true))
+    };
+    let Err(refusal) = attempt(modes[0]) else {
+        return Ok(modes[0]);
+    };
+    // A mistake in another setting fails in every mode, and is then the error.
+    let Some(mode) = modes[1..].iter().find(|mode| attempt(**mode).is_ok()) else {
+        return Err(refusal);
+    };
+    note(format_args!(
+        "using {mode} mode in place of {}: {refusal:#}",
+        modes[0]
+    ));
+    Ok(*mode)
+}
+
 /// The module has no way to ignore these, and they belong to whoever set them.
 fn note_global_pids(tracefs: &Tracefs) {
     for name in ["set_ftrace_pid", "set_ftrace_notrace_pid"] {
@@ -164,7 +169,7 @@ fn note_global_pids(tracefs: &Tracefs) {
     }
 }
 
-fn origin(command: &[OsString]) -> Info {
+fn origin(plan: &Plan, follows_command: bool) -> Info {
     let system = rustix::system::uname();
     let mut origin = Info::default();
     origin.set(info::HOST, system.nodename().to_string_lossy());
@@ -172,8 +177,27 @@ fn origin(command: &[OsString]) -> Info {
     origin.set(info::ARCH, system.machine().to_string_lossy());
     origin.set(
         info::COMMAND,
-        shell_words(command.iter().map(|word| word.to_string_lossy())),
+        shell_words(plan.command.iter().map(|word| word.to_string_lossy())),
     );
+    if follows_command {
+        origin.set(info::TASKS, "the command and its descendants");
+    } else if !plan.settings.pids.is_empty() {
+        let named: Vec<_> = plan
+            .settings
+            .pids
+            .iter()
+            .map(|pid| with_name(*pid))
+            .collect();
+        origin.set(info::TASKS, format!("{} and descendants", named.join(", ")));
+    }
     origin.set(info::FPROF_VERSION, env!("CARGO_PKG_VERSION"));
     origin
+}
+
+fn with_name(pid: u32) -> String {
+    let name = std::fs::read(format!("/proc/{pid}/comm")).unwrap_or_default();
+    format!(
+        "process {pid} ({})",
+        String::from_utf8_lossy(&name).trim_end()
+    )
 }

@@ -3,9 +3,10 @@
 //! What a run is to measure.
 
 use super::Tracefs;
+use crate::analysis::near_names;
 use crate::model::{Mode, Setting};
 use anyhow::{anyhow, Result};
-use fprof_profile::setting::Roots;
+use fprof_profile::setting::{Overhead, Roots};
 use std::io::{self, ErrorKind, Write};
 
 /// The file that starts and stops a run.
@@ -14,7 +15,7 @@ pub(super) const SWITCH: &str = "function_profile_enabled";
 /// All of the module's settings, so that none is left to whoever used it last.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// The mode, or none for the richest that the kernel offers.
+    /// The mode, or none for the best that suits the rest and that the kernel offers.
     pub mode: Option<Mode>,
     /// The functions to profile, or none for all.
     pub filter: Vec<String>,
@@ -34,23 +35,32 @@ pub struct Settings {
     pub no_sleep_time: bool,
     /// Whether a call's time leaves out its callees.
     pub no_graph_time: bool,
+    /// Whether times keep the hooks' cost.
+    pub raw: bool,
     /// Table memory per CPU, or none for automatic.
     pub buffer_kb: Option<u32>,
 }
 
 impl Settings {
-    /// Whether the run takes samples.
-    pub fn is_sampled(&self) -> bool {
-        self.mode == Some(Mode::Sample) || self.sample_hz.is_some()
+    /// Returns the modes to try, the best first.
+    pub(super) fn modes(&self) -> Vec<Mode> {
+        // Paths follow from entries only if nearly all functions are hooked.
+        let needs_returns = !self.filter.is_empty() || self.no_sleep_time || self.no_graph_time;
+        match self.mode {
+            Some(mode) => vec![mode],
+            None if needs_returns => vec![Mode::Graph, Mode::Count],
+            None => vec![Mode::Paths, Mode::Graph, Mode::Count],
+        }
     }
 
-    /// Writes every setting, and returns the mode in effect.
-    pub(super) fn apply(&self, tracefs: &Tracefs) -> Result<Mode> {
-        let mode = self.apply_mode(tracefs)?;
-        for setting in Setting::ALL
-            .into_iter()
-            .filter(|setting| *setting != Setting::Mode)
-        {
+    /// Whether a run in `mode` takes samples.
+    pub(super) fn is_sampled(&self, mode: Mode) -> bool {
+        mode.needs().samples || self.sample_hz.is_some()
+    }
+
+    /// Writes every setting.
+    pub(super) fn apply(&self, tracefs: &Tracefs, mode: Mode) -> Result<()> {
+        for setting in Setting::ALL {
             let default = || vec![setting.syntax().default_text().to_string()];
             write(
                 tracefs,
@@ -58,13 +68,14 @@ impl Settings {
                 &self.value(setting, mode).unwrap_or_else(default),
             )?;
         }
-        Ok(mode)
+        Ok(())
     }
 
     /// Returns the entries of a setting, unless it is to have its default.
     fn value(&self, setting: Setting, mode: Mode) -> Option<Vec<String>> {
         let one = |value: &dyn ToString| Some(vec![value.to_string()]);
         match setting {
+            Setting::Mode => one(&mode),
             // An empty filter would let ftrace's global one apply.
             Setting::Filter if self.filter.is_empty() => one(&"*"),
             Setting::Filter => Some(self.filter.clone()),
@@ -77,17 +88,10 @@ impl Settings {
             Setting::Roots if self.process_roots => one(&Roots::NAMES[Roots::Process as usize]),
             Setting::SleepTime if self.no_sleep_time => one(&0),
             Setting::GraphTime if self.no_graph_time => one(&0),
+            Setting::Overhead if self.raw => one(&Overhead::NAMES[Overhead::Measure as usize]),
+            Setting::Overhead => one(&Overhead::NAMES[Overhead::Subtract as usize]),
             Setting::Histogram if mode.needs().returns => one(&1),
             _ => None,
-        }
-    }
-
-    fn apply_mode(&self, tracefs: &Tracefs) -> Result<Mode> {
-        let select =
-            |mode: Mode| write(tracefs, Setting::Mode.name(), &[mode.name()]).map(|()| mode);
-        match self.mode {
-            Some(mode) => select(mode),
-            None => select(Mode::Graph).or_else(|_| select(Mode::Count)),
         }
     }
 }
@@ -97,10 +101,25 @@ pub(super) fn write(tracefs: &Tracefs, name: &str, entries: &[impl AsRef<str>]) 
     let mut file = tracefs.replace(name)?;
     for entry in entries.iter().map(AsRef::as_ref) {
         if let Err(error) = file.write_all(format!("{entry}\n").as_bytes()) {
-            return Err(refusal(name, &error, tracefs.last_refusal()));
+            let reason = tracefs.last_refusal();
+            let near = reason
+                .as_deref()
+                .and_then(|reason| suggest(tracefs, entry, reason));
+            return Err(refusal(name, &error, near.or(reason)));
         }
     }
     Ok(())
+}
+
+/// Adds near names to a `reason` that says that a word of `entry` is no function.
+fn suggest(tracefs: &Tracefs, entry: &str, reason: &str) -> Option<String> {
+    let is_meant = |word: &&str| reason.contains(&format!("'{word}' matches no function"));
+    let (word, functions) = (
+        entry.split_whitespace().find(is_meant)?,
+        tracefs.functions().ok()?,
+    );
+    let near = near_names(word, functions.iter().map(|function| &*function.name))?;
+    Some(format!("{reason}; the nearest are {near}"))
 }
 
 fn refusal(name: &str, error: &io::Error, reason: Option<String>) -> anyhow::Error {

@@ -6,7 +6,8 @@ use super::page::{identity, Item, Listing};
 use super::Data;
 use crate::analysis::Direction;
 use crate::model::{Symbol, SymbolId};
-use crate::units::{Grouped, Percent, Time};
+use crate::units::{Grouped, Percent};
+use crate::views::marks::{with_open, Marked};
 use crate::views::name::full_name;
 use crate::views::{details, histogram};
 
@@ -64,10 +65,15 @@ fn neighbours(data: &Data, id: SymbolId, direction: Direction, title: &str) -> V
         let (symbol, amounts) = (&paths.symbols[branch.symbol], branch.amounts);
         let name = full_name(symbol, &paths.labels[branch.symbol], paths.sampled);
         let share = Percent::of(amounts.total_ns, top.amounts.total_ns);
+        let are_calls = !paths.sampled && symbol.is_code();
+        let name = with_open(name, if are_calls { amounts.open } else { 0 });
         Item {
             text: format!(
-                "{share:7}  {:7}  {:11}  {name}",
-                Time(amounts.total_ns),
+                "{share:7} {:8}  {:11}  {name}",
+                Marked(
+                    amounts.total_ns,
+                    amounts.doubts(paths.precision, are_calls)[0]
+                ),
                 Grouped(amounts.calls)
             ),
             symbol: Some(branch.symbol),

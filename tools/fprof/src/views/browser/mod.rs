@@ -33,10 +33,13 @@ impl Data {
     /// Prepares `profile`. `select` chooses its paths, if it has any.
     pub fn new(profile: Profile, select: impl FnOnce(Profile) -> Result<Paths>) -> Result<Self> {
         let all = profile.merged();
+        let shape = Shape::new(&profile.info, &all);
+        let groups = Groups::new(&profile.symbols, Grouping::Function);
+        let summary = Summary::new(&all, &groups, shape);
         let mut data = Self {
-            summary: Summary::new(&all, &Groups::new(&profile.symbols, Grouping::Function)),
-            shape: Shape::new(&profile.info, &all),
-            caveats: caveats::all(&profile.info, &profile.symbols, &all),
+            caveats: caveats::of_rows(&profile.info, shape, summary.rows.iter()),
+            summary,
+            shape,
             ..Self::default()
         };
         let has_paths = !all.calls.is_empty() || !all.samples.is_empty();
@@ -233,7 +236,7 @@ impl Browser {
 
     fn require_paths(&mut self) -> bool {
         let has_paths = !self.data.paths().tree.is_empty();
-        self.message = (!has_paths).then_some("no call paths; they need -m graph or -m sample");
+        self.message = (!has_paths).then_some("no call paths; they need -m paths, graph or sample");
         has_paths
     }
 

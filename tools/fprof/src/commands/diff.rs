@@ -4,33 +4,37 @@
 
 use super::is_broken_pipe;
 use super::options::{Lens, Listing};
-use crate::analysis::diff::{self, Comparison, Ignored, Metric, Normalization, Overlay, Pair};
+use crate::analysis::diff::{
+    self, Comparison, Gate, Ignored, Metric, Normalization, Overlay, Pair,
+};
 use crate::analysis::Wanted;
 use crate::exports::{diff as plain, diff_flame};
-use crate::model::Cpus;
+use crate::model::{Cpus, Profile};
 use crate::output::{note, spare_inputs, Output};
 use crate::sources::file;
 use crate::views::diff::{self as view, View};
-use anyhow::{ensure, Result};
+use anyhow::{bail, ensure, Result};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// Neither an error nor a mistake in the command line.
 const REGRESSED: u8 = 3;
 const HOTTEST_PATHS: usize = 50;
-const NAMED_REGRESSIONS: usize = 10;
+/// The share, in percent, below which a function does not fail a job unless the user says so.
+const WORTH_FAILING: f64 = 1.0;
+const ONE_RUN: &str = "one run a side cannot show how runs vary, so only more calls, a larger share of the samples, or a time that more than triples can fail; give each side a folder of three runs";
 
-/// Show what changed between two profiles
+/// Show what changed between two profiles, or two folders of repeated runs
 ///
 /// Functions match by name and module, so the profiles can be of different boots, builds and
-/// machines. Different sampling rates are allowed for. Where there is a variance or a sample
-/// count, ~ marks the changes that are within noise.
+/// machines. Different sampling rates are allowed for. Where there are several runs, a variance or a
+/// sample count, ~ marks the changes that are within noise.
 #[derive(clap::Args)]
 pub struct Diff {
-    /// The baseline: a profile, or trace_stat tables
+    /// The baseline: a profile, a folder of repeated runs, or trace_stat tables
     before: PathBuf,
 
-    /// The profile to compare with it
+    /// What to compare with it
     after: PathBuf,
 
     /// Only the paths through these functions, as with --focus
@@ -45,13 +49,20 @@ pub struct Diff {
     #[arg(long, value_name = "FILE.svg")]
     flame: Option<PathBuf>,
 
-    /// Exit with 3 if a function's metric grew by more than this, and by more than noise
+    /// Exit with 3 if hits, a time or a percentile grew by more than this, and by more than noise
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
 
-    /// What to sort and to fail by [default: total; self for samples; hits for counts and paths]
-    #[arg(short = 's', long, visible_alias = "sort", ignore_case = true)]
-    metric: Option<Metric>,
+    /// What to fail by, separated by commas, and to sort by the first [default: fail by all but
+    /// avg; sort by total, or self for samples, or hits for counts and --paths]
+    #[arg(
+        short = 's',
+        long,
+        visible_alias = "sort",
+        ignore_case = true,
+        value_delimiter = ','
+    )]
+    metric: Vec<Metric>,
 
     /// Scale AFTER to the same duration or total as BEFORE
     #[arg(long, alias = "normalise", value_enum, value_name = "BY")]
@@ -68,9 +79,10 @@ pub struct Diff {
     #[command(flatten)]
     lens: Lens,
 
-    /// Neither show nor fail on what has less than this share of both profiles
-    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = 0.0)]
-    min_percent: f64,
+    /// Neither show nor fail on what has less than this share of both profiles [default: show all,
+    /// and fail from 1]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    min_percent: Option<f64>,
 
     /// Show only the first N rows of each table [default: all functions, 50 paths]
     #[arg(long, value_name = "N")]
@@ -104,12 +116,15 @@ impl Diff {
             false => None,
         };
         let verdict = functions.as_ref().zip(self.fail_above);
-        let verdict = verdict.map(|(functions, limit)| regressions(&diff, functions, limit));
+        let verdict = verdict
+            .map(|(functions, limit)| self.judge(&diff, functions, limit))
+            .transpose()?;
 
         let mut written = Ok(());
         // The flame graph has standard output to itself.
         let drawn_there = self.flame.as_deref() == Some(Path::new("-"));
         if let Some(mut shown) = paths.or(functions) {
+            shown.keep_above(self.min_percent.unwrap_or(0.0));
             shown.keep_first(self.top.unwrap_or(usize::MAX));
             if !drawn_there || self.listing.destination.output.is_some() {
                 written = self.write(&diff, &shown);
@@ -126,7 +141,11 @@ impl Diff {
     }
 
     fn read(&self) -> Result<diff::Diff> {
-        let inputs = file::files_of(&[&self.before, &self.after])?;
+        let files = Pair {
+            before: file::profiles_in(&self.before)?,
+            after: file::profiles_in(&self.after)?,
+        };
+        let inputs = file::files_of(&[&files.before[..], &files.after].concat())?;
         let table = self.listing.destination.output.as_deref();
         spare_inputs(table, &inputs)?;
         if let Some(flame) = self.flame.as_deref() {
@@ -137,51 +156,81 @@ impl Diff {
                 flame.display()
             );
         }
-        let read = |path| file::read(path, Cpus::Merged).map(|read| self.lens.frames(read));
-        let mut profiles = Pair {
-            before: read(&self.before)?,
-            after: read(&self.after)?,
+        let read = |files: &[PathBuf]| -> Result<Vec<Profile>> {
+            let profiles = files.iter().map(|path| file::read(path, Cpus::Merged));
+            profiles
+                .map(|profile| Ok(self.lens.frames(profile?)))
+                .collect()
         };
+        let mut runs = Pair {
+            before: read(&files.before)?,
+            after: read(&files.after)?,
+        };
+        // What is to be kept may be new, or gone.
         let narrowing = &self.lens.narrowing;
-        narrowing
-            .check_names(&profiles.after)
-            .or_else(|_| narrowing.check_names(&profiles.before))?;
-        for profile in [&mut profiles.before, &mut profiles.after] {
-            narrowing.check_kind(profile)?;
-            narrowing.apply(profile);
+        let checks = runs
+            .before
+            .iter()
+            .chain(&runs.after)
+            .map(|run| narrowing.check_names(run));
+        checks.reduce(Result::or).transpose()?;
+        for run in runs.before.iter_mut().chain(&mut runs.after) {
+            narrowing.check_kind(run)?;
+            narrowing.apply(run);
         }
         let options = diff::Options {
             ignored: self.ignore.clone(),
             normalization: self.normalize,
             samples: self.samples,
         };
-        diff::Diff::new(profiles, &options)
+        diff::Diff::new(runs, &options)
     }
 
     fn choose_metric(&self, known: &[Metric], default: Metric) -> Result<Metric> {
-        let metric = self.metric.unwrap_or(default);
-        let names: Vec<_> = known.iter().map(|metric| metric.name()).collect();
-        ensure!(
-            known.contains(&metric),
-            "these profiles cannot be compared by {}; give --metric one of: {}",
-            metric.name(),
-            names.join(", ")
-        );
-        Ok(metric)
+        if let Some(metric) = self.metric.iter().find(|metric| !known.contains(metric)) {
+            let names: Vec<_> = known.iter().map(|metric| metric.name()).collect();
+            bail!(
+                "these profiles cannot be compared by {}; give --metric one of: {}",
+                metric.name(),
+                names.join(", ")
+            );
+        }
+        Ok(self.metric.first().copied().unwrap_or(default))
     }
 
     fn compare_functions(&self, diff: &diff::Diff) -> Result<Comparison> {
         let known: Vec<_> = diff.metrics().collect();
-        let mut comparison = diff.functions(self.choose_metric(&known, diff.main_metric())?);
-        comparison.keep_above(self.min_percent);
-        Ok(comparison)
+        Ok(diff.functions(self.choose_metric(&known, diff.main_metric())?))
     }
 
     fn compare_paths(&self, overlay: &Overlay<'_>) -> Result<Comparison> {
         let metric = self.choose_metric(&overlay.metrics(), Metric::Hits)?;
-        let mut comparison = overlay.hottest(metric, self.top.unwrap_or(HOTTEST_PATHS));
-        comparison.keep_above(self.min_percent);
-        Ok(comparison)
+        Ok(overlay.hottest(metric, self.top.unwrap_or(HOTTEST_PATHS)))
+    }
+
+    /// Returns the lines that say why the job fails, if it does.
+    fn judge(&self, diff: &diff::Diff, functions: &Comparison, limit: f64) -> Result<Vec<String>> {
+        // These say nothing that the others do not.
+        let repeats =
+            |metric| metric == Metric::Avg || metric == Metric::Hits && diff.hits_are_samples();
+        let metrics = match &self.metric[..] {
+            [] => diff.metrics().filter(|metric| !repeats(*metric)).collect(),
+            chosen => chosen.to_vec(),
+        };
+        ensure!(
+            !diff.differs_in_overhead() || metrics == [Metric::Hits] && !diff.hits_are_samples(),
+            "only one side has the hooks' cost in its times; record both with or both without \
+             --raw, or give --metric hits"
+        );
+        if !diff.shows_spread() {
+            note(ONE_RUN);
+        }
+        let gate = Gate {
+            limit,
+            least_share: self.min_percent.unwrap_or(WORTH_FAILING),
+            metrics,
+        };
+        Ok(View::new(diff, functions, false).verdict(&gate.regressions(diff, functions), limit))
     }
 
     fn draw(&self, overlay: &Overlay<'_>, file: &Path) -> Result<()> {
@@ -208,21 +257,4 @@ impl Diff {
             View::new(diff, shown, self.paths).write(out, screen)
         })
     }
-}
-
-/// Returns the lines that say why the job fails, if it does.
-fn regressions(diff: &diff::Diff, functions: &Comparison, limit: f64) -> Vec<String> {
-    let (view, metric) = (View::new(diff, functions, false), functions.metric);
-    let found = functions.regressions(limit);
-    let named = found.iter().take(NAMED_REGRESSIONS).map(|(entry, growth)| {
-        format!(
-            "{} of {} went {}: {growth:+.1}%, which is above {limit}%",
-            metric.name(),
-            view.name(entry),
-            view.course(entry, metric)
-        )
-    });
-    let unnamed = found.len().saturating_sub(NAMED_REGRESSIONS);
-    let rest = (unnamed > 0).then(|| format!("so did {unnamed} more"));
-    named.chain(rest).collect()
 }

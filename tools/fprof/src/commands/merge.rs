@@ -6,9 +6,8 @@ use super::options::Destination;
 use crate::analysis::{merge, sorted};
 use crate::model::{Cpus, Profile};
 use crate::sources::file;
-use anyhow::{anyhow, ensure, Context, Result};
-use std::fs;
-use std::path::{Path, PathBuf};
+use anyhow::{anyhow, Context, Result};
+use std::path::PathBuf;
 
 /// Add up the profiles of many runs or hosts
 ///
@@ -32,9 +31,14 @@ pub struct Merge {
 impl Merge {
     pub fn run(self) -> Result<()> {
         let mut files = Vec::new();
+        // An earlier sum in a folder would count everything twice.
+        let output = self.destination.output.as_ref();
+        let output = output.and_then(|output| output.canonicalize().ok());
         for path in &self.files {
-            let found = self.profiles_in(path);
-            files.extend(found.with_context(|| path.display().to_string())?);
+            let is_new = |file: &PathBuf| {
+                file == path || output.is_none() || file.canonicalize().ok() != output
+            };
+            files.extend(file::profiles_in(path)?.into_iter().filter(is_new));
         }
         self.destination.save(|| self.add_up(&files))
     }
@@ -56,31 +60,5 @@ impl Merge {
             })?;
         }
         Ok(sorted(sum))
-    }
-
-    /// Returns the profiles in a folder, or else the path itself.
-    fn profiles_in(&self, path: &Path) -> Result<Vec<PathBuf>> {
-        let mut profiles = Vec::new();
-        if path.is_dir() {
-            // An earlier sum in the folder would count everything twice.
-            let output = self.destination.output.as_ref();
-            let output = output.and_then(|output| output.canonicalize().ok());
-            for entry in fs::read_dir(path)? {
-                let file = entry?.path();
-                let is_output = output.is_some() && file.canonicalize().ok() == output;
-                if file.extension().is_some_and(|end| end == "fprof") && !is_output {
-                    profiles.push(file);
-                }
-            }
-            ensure!(
-                !profiles.is_empty() || file::tables_in(path).is_ok(),
-                "a folder without *.fprof files or functionN tables; name a file"
-            );
-        }
-        if profiles.is_empty() {
-            profiles.push(path.to_owned());
-        }
-        profiles.sort();
-        Ok(profiles)
     }
 }

@@ -14,7 +14,10 @@ fn names(of_paths: bool) -> Vec<String> {
         true => &["path", "status", "percent_before", "percent_after"],
         false => &["function", "module", "status"],
     };
-    let metrics = ["hits", "total_ns", "self_ns", "avg_ns"].into_iter();
+    let metrics = [
+        "hits", "total_ns", "self_ns", "avg_ns", "p50_ns", "p90_ns", "p99_ns",
+    ]
+    .into_iter();
     let numbers = metrics.flat_map(|metric| PARTS.map(|part| format!("{metric}_{part}")));
     let leading = leading.iter().map(ToString::to_string);
     leading.chain(numbers).collect()

@@ -37,6 +37,28 @@ pub fn files_of(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// Returns the `*.fprof` files of a folder, or else the path itself, which [`read`] takes.
+pub fn profiles_in(path: &Path) -> Result<Vec<PathBuf>> {
+    let (mut profiles, name) = (Vec::new(), || path.display().to_string());
+    if path.is_dir() {
+        for entry in fs::read_dir(path).with_context(name)? {
+            profiles.push(entry.with_context(name)?.path());
+        }
+        profiles.retain(|file| file.extension().is_some_and(|end| end == "fprof"));
+        ensure!(
+            !profiles.is_empty() || tables_in(path).is_ok(),
+            "{}: a folder without *.fprof files or functionN tables; name a file",
+            name()
+        );
+    }
+    profiles.sort();
+    Ok(if profiles.is_empty() {
+        vec![path.into()]
+    } else {
+        profiles
+    })
+}
+
 /// Reads one profile, or any number of files of `trace_stat` tables.
 pub fn read_all(files: &[PathBuf], cpus: Cpus) -> Result<Profile> {
     let mut tables = Tables::new(cpus);

@@ -6,7 +6,7 @@ use super::caveats;
 use super::name::full_name;
 use super::table::{Column, Table, MISSING};
 use crate::analysis::diff::{
-    Change, Comparison, Diff, Entry, Metric, Normalization, Pair, Presence,
+    Change, Comparison, Diff, Entry, Metric, Normalization, Pair, Presence, Regression,
 };
 use crate::model::{info, Info, Setting, Symbols};
 use crate::output::Screen;
@@ -14,6 +14,7 @@ use crate::units::{Grouped, Time};
 use std::io::{self, Write};
 
 const NOISE_MARK: &str = "~";
+const NAMED_REGRESSIONS: usize = 10;
 
 /// Settings under which the same work gives other numbers.
 const SETTINGS: [&str; 6] = [
@@ -41,8 +42,7 @@ pub fn caveats(diff: &Diff) -> Vec<String> {
     if !settings.is_empty() {
         lines.push(format!("the runs differ in: {}", settings.join(", ")));
     }
-    if let Some((true, false) | (false, true)) = before.includes_hooks().zip(after.includes_hooks())
-    {
+    if diff.differs_in_overhead() {
         let side = if before.includes_hooks() == Some(true) {
             "before"
         } else {
@@ -51,6 +51,14 @@ pub fn caveats(diff: &Diff) -> Vec<String> {
         lines.push(format!(
             "times do not compare: only those of {side} include the hooks' cost; see record --raw"
         ));
+    }
+    if diff.runs()
+        != (Pair {
+            before: 1,
+            after: 1,
+        })
+    {
+        lines.push("sums are means per run".into());
     }
     if diff.hits_are_samples() {
         lines.push("hits are samples, counted at the rate of the first profile".into());
@@ -116,8 +124,35 @@ impl<'a> View<'a> {
         Ok(())
     }
 
+    /// Returns a line for each of the first `regressions` of a gate that allows `limit` percent.
+    pub fn verdict(&self, regressions: &[Regression<'_>], limit: f64) -> Vec<String> {
+        // The whole comes first, since it stands for the many that may follow.
+        let (whole, parts): (Vec<_>, Vec<_>) = regressions
+            .iter()
+            .partition(|found| found.entry.frames.is_empty());
+        let named = whole.into_iter().chain(parts).take(NAMED_REGRESSIONS);
+        let named = named.map(
+            |&Regression {
+                 entry,
+                 metric,
+                 growth,
+             }| {
+                format!(
+                    "{} of {} went {}: {growth:+.1}%, which is above {limit}%",
+                    metric.name(),
+                    self.name(entry),
+                    self.course(entry, metric)
+                )
+            },
+        );
+        let unnamed = regressions.len().saturating_sub(NAMED_REGRESSIONS);
+        named
+            .chain((unnamed > 0).then(|| format!("so did {unnamed} more")))
+            .collect()
+    }
+
     /// Returns the name of a row.
-    pub fn name(&self, entry: &Entry) -> String {
+    fn name(&self, entry: &Entry) -> String {
         match entry.frames[..] {
             [] => "the whole profile".into(),
             [id] if !self.of_paths => full_name(&self.symbols[id], &self.symbols[id].name, false),
@@ -126,7 +161,7 @@ impl<'a> View<'a> {
     }
 
     /// Says how a number changed: `from 2.00 ms to 3.00 ms`.
-    pub fn course(&self, entry: &Entry, metric: Metric) -> String {
+    fn course(&self, entry: &Entry, metric: Metric) -> String {
         let values = entry.change(metric).values;
         let Pair { before, after } = values.map(|value| self.amount(value, metric));
         format!("from {before} to {after}")
@@ -140,7 +175,7 @@ impl<'a> View<'a> {
             .map(|(metric, name)| format!("{name} in all: {}", self.course(whole, metric)))
             .collect();
         let is_marked = |entry: &Entry| {
-            let mut changes = metrics.iter().map(|metric| entry.change(*metric));
+            let mut changes = self.shown_metrics().map(|metric| entry.change(metric));
             changes.any(|change| !mark(change).is_empty())
         };
         if self.comparison.entries.iter().any(is_marked) {
@@ -149,10 +184,16 @@ impl<'a> View<'a> {
         lines
     }
 
+    /// A percentile has columns only if the rows are ordered by it.
+    fn shown_metrics(&self) -> impl Iterator<Item = Metric> + '_ {
+        let metrics = self.comparison.metrics.iter().copied();
+        metrics.filter(|metric| metric.percentile().is_none() || *metric == self.comparison.metric)
+    }
+
     fn function_columns(&self, presence: Presence) -> Vec<Source<'_>> {
         let mut sources = vec![self.name_column("Function", presence)];
-        for &metric in &self.comparison.metrics {
-            let title = ["Hits", "Total", "Self", "Avg"][metric as usize];
+        for metric in self.shown_metrics() {
+            let title = ["Hits", "Total", "Self", "Avg", "p50", "p90", "p99"][metric as usize];
             let is_main = metric == self.comparison.metric;
             let mut group = match presence {
                 Presence::Both if is_main => self.value_columns(title, metric, presence),

@@ -25,7 +25,7 @@ fn status(folder: &Folder, options: &[&str]) -> i32 {
     outcome.status.unwrap()
 }
 
-fn timed(functions: &[(&str, &[u64])]) -> Profile {
+pub fn timed(functions: &[(&str, &[u64])]) -> Profile {
     let mut profile = profile(Mode::Time);
     for (name, durations) in functions {
         for ns in *durations {
@@ -35,7 +35,7 @@ fn timed(functions: &[(&str, &[u64])]) -> Profile {
     profile
 }
 
-fn counted(functions: &[(Symbol, u64)]) -> Profile {
+pub fn counted(functions: &[(Symbol, u64)]) -> Profile {
     let mut profile = profile(Mode::Count);
     for (symbol, hits) in functions {
         add_hits(&mut profile, 0, symbol.clone(), *hits);
@@ -155,32 +155,6 @@ fn duration_counts_only_on_request() {
     assert_eq!(ratios(&[]), ["3 3 1"]);
     assert_eq!(ratios(&["--normalize", "duration"]), ["1 1 1"]);
     assert_eq!(ratios(&["--normalize", "total"]), ["1 1 1"]);
-}
-
-#[test]
-fn the_exit_status_tells_of_growth_only() {
-    let (fast, slow) = (timed(&[("f", &[99, 101])]), timed(&[("f", &[149, 151])]));
-    let folder = folder_of(&fast, &slow);
-    assert_eq!(status(&folder, &[]), 0);
-    assert_eq!(status(&folder, &["--fail-above", "50"]), 0);
-    assert_eq!(status(&folder, &["--fail-above", "9", "-s", "hits"]), 0);
-    assert_eq!(status(&folder, &["--fail-above", "49%", "--top", "0"]), 3);
-    assert_eq!(status(&folder, &["--fail-above", "nan"]), 2);
-    assert_eq!(status(&folder_of(&slow, &fast), &["--fail-above", "0"]), 0);
-
-    let complaint = folder.run(&["diff", "a", "b", "--fail-above", "9"]).stderr;
-    assert!(complaint.contains("total of f went from 200 ns to 300 ns: +50.0%"));
-}
-
-#[test]
-fn a_new_function_is_measured_against_the_whole() {
-    let before = counted(&[(function("f"), 100)]);
-    let after = counted(&[(function("f"), 100), (function("g"), 20)]);
-    let folder = folder_of(&before, &after);
-    assert_eq!(status(&folder, &["--fail-above", "19"]), 3);
-    assert_eq!(status(&folder, &["--fail-above", "21"]), 0);
-    let ignoring_small = ["--fail-above", "19", "--min-percent", "50"];
-    assert_eq!(status(&folder, &ignoring_small), 0);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod export;
 mod figures;
 mod flame;
 mod format;
+mod gate;
 mod graph;
 mod import;
 mod import_bpf;

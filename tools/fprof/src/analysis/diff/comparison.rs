@@ -2,7 +2,6 @@
 
 //! The rows of a diff, whether they are functions or call paths.
 
-use super::estimate::Estimate;
 use super::{Change, Pair};
 use crate::analysis::Field;
 use crate::model::{SymbolId, Symbols};
@@ -20,6 +19,12 @@ pub enum Metric {
     SelfTime,
     /// [`Field::Avg`].
     Avg,
+    /// [`Field::P50`].
+    P50,
+    /// [`Field::P90`].
+    P90,
+    /// [`Field::P99`].
+    P99,
 }
 
 /// A metric goes by all the names of its column in a report.
@@ -41,22 +46,47 @@ impl ValueEnum for Metric {
 
 impl Metric {
     /// All of them, in the order of their discriminants.
-    pub const ALL: [Self; 4] = [Self::Hits, Self::Total, Self::SelfTime, Self::Avg];
+    pub const ALL: [Self; 7] = [
+        Self::Hits,
+        Self::Total,
+        Self::SelfTime,
+        Self::Avg,
+        Self::P50,
+        Self::P90,
+        Self::P99,
+    ];
 
     /// The metric's name on the command line.
     pub fn name(self) -> &'static str {
-        ["hits", "total", "self", "avg"][self as usize]
+        ["hits", "total", "self", "avg", "p50", "p90", "p99"][self as usize]
     }
 
     pub(super) fn field(self) -> Field {
-        [Field::Hits, Field::Total, Field::SelfTime, Field::Avg][self as usize]
+        use Field::*;
+
+        [Hits, Total, SelfTime, Avg, P50, P90, P99][self as usize]
     }
 
     /// Returns the metric by which a row is a share of the whole, as an average cannot be.
-    fn sum(self) -> Self {
+    pub(super) fn sum(self) -> Self {
         match self {
-            Self::Avg => Self::Total,
-            sum => sum,
+            Self::Hits | Self::SelfTime => self,
+            _ => Self::Total,
+        }
+    }
+
+    /// Whether it adds up over calls, and is not a figure per call.
+    pub(super) fn is_sum(self) -> bool {
+        self.sum() == self
+    }
+
+    /// Returns which percentile it is, if it is one.
+    pub fn percentile(self) -> Option<u8> {
+        match self {
+            Self::P50 => Some(50),
+            Self::P90 => Some(90),
+            Self::P99 => Some(99),
+            _ => None,
         }
     }
 }
@@ -98,11 +128,11 @@ impl Entry {
     pub(super) fn new(
         frames: Vec<SymbolId>,
         metrics: &[Metric],
-        estimates: impl Fn(Metric) -> Pair<Option<Estimate>>,
+        change: impl Fn(Metric) -> Change,
     ) -> Self {
         let mut changes = [Change::default(); Metric::ALL.len()];
         for &metric in metrics {
-            changes[metric as usize] = Change::new(estimates(metric));
+            changes[metric as usize] = change(metric);
         }
         Self { frames, changes }
     }
@@ -137,7 +167,7 @@ pub struct Comparison {
     pub whole: Entry,
     /// What the rows have values for.
     pub metrics: Vec<Metric>,
-    /// What they are ordered and judged by.
+    /// What they are ordered by.
     pub metric: Metric,
     /// How many rows a limit has removed.
     pub left_out: usize,
@@ -159,14 +189,17 @@ impl Comparison {
         })
     }
 
+    /// Returns the larger of the two percentages by which `entry` matters for `metric`.
+    pub(super) fn size(&self, entry: &Entry, metric: Metric) -> f64 {
+        let shares = self.shares(entry, metric.sum());
+        shares.before.max(shares.after)
+    }
+
     /// Leaves out the rows that have less than `percent` of the whole on both sides.
     pub fn keep_above(&mut self, percent: f64) {
         let mut entries = std::mem::take(&mut self.entries);
         self.left_out += entries.len();
-        entries.retain(|entry| {
-            let shares = self.shares(entry, self.metric.sum());
-            shares.before.max(shares.after) >= percent
-        });
+        entries.retain(|entry| self.size(entry, self.metric) >= percent);
         self.left_out -= entries.len();
         self.entries = entries;
     }
@@ -181,24 +214,5 @@ impl Comparison {
             *seen <= count
         });
         self.left_out -= self.entries.len();
-    }
-
-    /// Returns what grew by more than `percent` and more than noise, with its growth in percent.
-    ///
-    /// What starts from nothing is measured against the whole. The whole counts as a row where its
-    /// noise is known, since it can be sure when none of its parts is.
-    pub fn regressions(&self, percent: f64) -> Vec<(&Entry, f64)> {
-        let whole = self.whole.change(self.metric);
-        let growth = |entry: &Entry| {
-            let change = entry.change(self.metric);
-            let base = change.values.before.filter(|before| *before > 0.0);
-            let growth = 100.0 * change.difference()? / base.or(whole.values.before)?;
-            (growth > percent && change.within_noise != Some(true)).then_some(growth)
-        };
-        let whole_counts = whole.within_noise.is_some() && self.metric != Metric::Avg;
-        let rows = self.entries.iter();
-        let all = rows.chain(whole_counts.then_some(&self.whole));
-        all.filter_map(|entry| Some((entry, growth(entry)?)))
-            .collect()
     }
 }

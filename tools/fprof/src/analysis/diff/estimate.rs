@@ -4,14 +4,11 @@
 
 use super::Pair;
 use crate::model::Record;
+use distrs::{Normal, StudentsT};
 use fprof_profile::histogram::{bounds, bucket_of};
 
-/// A normal variable stays within this many standard deviations 99% of the time.
-const NORMAL_LIMIT: f64 = 2.576;
-/// The same for Student's t with 1 to 10 degrees of freedom.
-const STUDENT_LIMITS: [f64; 10] = [
-    63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250, 3.169,
-];
+/// A change is noise if chance gives as much, in either direction, once in a hundred times.
+const NOISE: f64 = 0.01 / 2.0;
 
 /// With fewer calls, quartiles are themselves a matter of chance.
 const CALLS_FOR_QUARTILES: u64 = 20;
@@ -22,6 +19,10 @@ pub(super) enum Spread {
     Unknown,
     Timed(Timed),
     Sampled(Sampled),
+    /// Exact hits, which may be the same each time, or vary as samples do.
+    Counted(Sampled),
+    /// The bounds of a percentile.
+    Between([f64; 2]),
 }
 
 /// The spread of a number that is a multiple of the mean of some durations.
@@ -64,6 +65,30 @@ impl Spread {
         Self::Sampled(Sampled { samples, step })
     }
 
+    pub fn counted(hits: u64) -> Self {
+        let (samples, step) = (hits as f64, 1.0);
+        Self::Counted(Sampled { samples, step })
+    }
+
+    /// The spread of a percentile: the buckets of the calls whose rank it could have by chance.
+    pub fn ranked(record: &Record, percent: u8) -> Self {
+        let (calls, share) = (record.stats.finished as f64, f64::from(percent) / 100.0);
+        let leeway = -Normal::ppf(NOISE, 0.0, (calls * share * (1.0 - share)).sqrt());
+        let bucket_at = |rank: f64| {
+            let mut seen = 0.0;
+            let mut buckets = record.histogram.buckets().filter(|_| rank >= 1.0);
+            let (bucket, _) = buckets.find(|(_, calls)| {
+                seen += *calls as f64;
+                seen >= rank
+            })?;
+            Some(bounds(bucket))
+        };
+        Self::Between([
+            bucket_at(calls * share - leeway).map_or(0.0, |bucket| *bucket.start() as f64),
+            bucket_at(calls * share + leeway).map_or(f64::INFINITY, |bucket| *bucket.end() as f64),
+        ])
+    }
+
     fn scaled(mut self, factor: f64) -> Self {
         match &mut self {
             Self::Unknown => {}
@@ -71,7 +96,8 @@ impl Spread {
                 timed.variance *= factor * factor;
                 timed.quartiles = timed.quartiles.map(|both| both.map(|ns| ns * factor));
             }
-            Self::Sampled(sampled) => sampled.step *= factor,
+            Self::Sampled(sampled) | Self::Counted(sampled) => sampled.step *= factor,
+            Self::Between(bounds) => *bounds = bounds.map(|ns| ns * factor),
         }
         self
     }
@@ -97,16 +123,20 @@ impl Estimate {
 pub struct Change {
     /// The numbers, where the profiles have them.
     pub values: Pair<Option<f64>>,
-    /// Whether chance explains the difference, if there is a variance or a sample count to say.
+    /// Whether chance explains the difference, if there is anything to go by.
     pub within_noise: Option<bool>,
 }
 
 impl Change {
-    pub(super) fn new(estimates: Pair<Option<Estimate>>) -> Self {
+    /// `between_runs` is what [`chance_between_runs`] says, where there are several.
+    pub(super) fn new(estimates: Pair<Option<Estimate>>, between_runs: Option<f64>) -> Self {
         let both = estimates.before.zip(estimates.after);
+        let both =
+            both.filter(|(a, _)| between_runs.is_some() || !matches!(a.spread, Spread::Counted(_)));
+        let chance = both.and_then(|(before, after)| chance(before, after, between_runs));
         Self {
             values: estimates.map(|estimate| Some(estimate?.value)),
-            within_noise: both.and_then(|(before, after)| is_noise(before, after)),
+            within_noise: chance.map(|chance| chance > NOISE),
         }
     }
 
@@ -125,42 +155,95 @@ impl Change {
     }
 }
 
-/// Whether two runs of the same thing would differ this much at least once in a hundred times.
-fn is_noise(a: Estimate, b: Estimate) -> Option<bool> {
+/// Returns how often the same work would give `b` as far from `a`, on that side of it.
+pub(super) fn chance(a: Estimate, b: Estimate, between_runs: Option<f64>) -> Option<f64> {
+    match (between_runs, a.spread) {
+        (None, _) => chance_within_runs(a, b),
+        // The spread between runs includes that between their calls.
+        (Some(chance), Spread::Timed(_)) => Some(chance),
+        // A few runs can agree on a small count, or on a bucket, by luck.
+        (Some(chance), _) => Some(chance.max(chance_within_runs(a, b).unwrap_or(0.0))),
+    }
+}
+
+fn chance_within_runs(a: Estimate, b: Estimate) -> Option<f64> {
     let difference = (a.value - b.value).abs();
     let (low, high) = if a.value <= b.value { (a, b) } else { (b, a) };
+    let unless_parted = |upper: f64, lower: f64| if upper < lower { 0.0 } else { 1.0 };
     match (low.spread, high.spread) {
         (Spread::Timed(low), Spread::Timed(high)) => {
             // One stalled call can make the variance large enough to excuse anything.
             let quartiles = low.quartiles.zip(high.quartiles);
-            let have_parted = quartiles.is_some_and(|([_, upper], [lower, _])| upper < lower);
-            Some(difference <= welch_limit(low, high) && !have_parted)
+            let most =
+                quartiles.map_or(1.0, |([_, upper], [lower, _])| unless_parted(upper, lower));
+            Some(welch(difference, low, high).min(most))
         }
-        (Spread::Sampled(a), Spread::Sampled(b)) if a.samples + b.samples > 0.0 => {
-            Some(difference <= poisson_limit(a, b))
+        (Spread::Sampled(a), Spread::Sampled(b)) | (Spread::Counted(a), Spread::Counted(b)) => {
+            (a.samples + b.samples > 0.0).then(|| poisson(difference, a, b))
+        }
+        (Spread::Between([_, upper]), Spread::Between([lower, _])) => {
+            Some(unless_parted(upper, lower))
         }
         _ => None,
     }
 }
 
-fn welch_limit(a: Timed, b: Timed) -> f64 {
+fn welch(difference: f64, a: Timed, b: Timed) -> f64 {
     let variance = a.variance + b.variance;
     let doubt = |side: Timed| side.variance.powi(2) / (side.calls - 1.0);
-    student_limit(variance.powi(2) / (doubt(a) + doubt(b))) * variance.sqrt()
+    student(
+        difference,
+        variance,
+        variance.powi(2) / (doubt(a) + doubt(b)),
+    )
 }
 
 /// Pooling the counts also gives a variance to a side without samples.
-fn poisson_limit(a: Sampled, b: Sampled) -> f64 {
+fn poisson(difference: f64, a: Sampled, b: Sampled) -> f64 {
     let variance = a.step * b.step * (a.samples + b.samples);
     let continuity = (a.step + b.step) / 2.0;
-    NORMAL_LIMIT * variance.sqrt() + continuity
+    Normal::cdf(continuity - difference, 0.0, variance.sqrt())
 }
 
-fn student_limit(freedom: f64) -> f64 {
-    // Past the table, the first terms of the series in 1 / freedom are within 0.4%.
-    let series = || NORMAL_LIMIT + 4.917 / freedom + 8.835 / (freedom * freedom);
-    let listed = STUDENT_LIMITS.get((freedom as usize).saturating_sub(1));
-    listed.copied().unwrap_or_else(series)
+fn student(difference: f64, variance: f64, freedom: f64) -> f64 {
+    match (difference, variance) {
+        (0.0, _) => 0.5,
+        (_, 0.0) => 0.0,
+        _ => StudentsT::cdf(-difference / variance.sqrt(), freedom.floor().max(1.0)),
+    }
+}
+
+/// Whether this many runs on each side show how runs vary.
+pub(super) fn show_spread(runs: Pair<usize>) -> bool {
+    runs.before.min(runs.after) >= 1 && runs.before + runs.after >= 4
+}
+
+/// The same as [`chance`], from the value of each run: Student's t-test with a pooled variance.
+///
+/// It takes logarithms, since a busy machine multiplies times. `least` is added to keep 0 finite.
+pub(super) fn chance_between_runs(values: Pair<Vec<f64>>, least: f64) -> Option<f64> {
+    if !show_spread(values.as_ref().map(Vec::len)) {
+        return None;
+    }
+    let Pair {
+        before: a,
+        after: b,
+    } = values.map(|values| {
+        let (count, logs) = (
+            values.len() as f64,
+            values.iter().map(|value| (value + least).ln()),
+        );
+        let mean = logs.clone().sum::<f64>() / count;
+        (
+            count,
+            mean,
+            logs.map(|log| (log - mean).powi(2)).sum::<f64>(),
+        )
+    });
+    let ((runs_a, mean_a, squares_a), (runs_b, mean_b, squares_b)) = (a, b);
+    let freedom = runs_a + runs_b - 2.0;
+    let variance = (squares_a + squares_b) / freedom * (1.0 / runs_a + 1.0 / runs_b);
+    Some(student((mean_a - mean_b).abs(), variance, freedom))
 }
 
 #[cfg(test)]
@@ -168,9 +251,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_series_continues_the_table() {
-        for (freedom, limit) in [(11.0, 3.106), (30.0, 2.750), (120.0, 2.617)] {
-            assert!((student_limit(freedom) / limit - 1.0).abs() < 0.004);
-        }
+    fn runs_are_judged_by_students_t_on_their_logarithms() {
+        // Logarithms of 0, 1, 2 against 3, 4, 5 give t = 3.674 with 4 degrees of freedom.
+        let values = |logs: [f64; 3]| logs.map(f64::exp).to_vec();
+        let (before, after) = (values([0.0, 1.0, 2.0]), values([3.0, 4.0, 5.0]));
+        let chance = chance_between_runs(Pair { before, after }, 0.0).unwrap();
+        assert!((chance - 0.01066).abs() < 1e-4, "{chance}");
     }
 }

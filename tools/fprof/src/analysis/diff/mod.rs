@@ -4,6 +4,7 @@
 
 mod comparison;
 mod estimate;
+mod gate;
 mod matching;
 mod pair;
 mod paths;
@@ -11,15 +12,16 @@ mod side;
 
 pub use comparison::{Comparison, Entry, Metric, Presence};
 pub use estimate::Change;
+pub use gate::{Gate, Regression};
 pub use matching::Ignored;
 pub use pair::Pair;
 pub use paths::Overlay;
 
-use super::{Row, Wanted};
+use super::{merge, Wanted};
 use crate::model::{info, Info, Profile, SymbolId, Symbols};
 use anyhow::{ensure, Context, Result};
 use side::Side;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 /// What the later profile is scaled to have in common with the earlier one.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
@@ -42,7 +44,7 @@ pub struct Options {
     pub samples: bool,
 }
 
-/// Two profiles, with their symbols matched and their numbers on one scale.
+/// Two sides, with their symbols matched and their numbers on one scale.
 pub struct Diff {
     /// The symbols of both, each with its label for a name.
     pub symbols: Symbols,
@@ -52,20 +54,33 @@ pub struct Diff {
 }
 
 impl Diff {
-    /// Fails if the profiles measure nothing in common.
-    pub fn new(profiles: Pair<Profile>, options: &Options) -> Result<Self> {
-        let (symbols, ids) = matching::match_symbols(profiles.as_ref(), &options.ignored);
-        let mut sides = profiles.with(ids, Side::new);
+    /// Compares the means of the runs on each side. Fails if they measure nothing in common.
+    pub fn new(mut runs: Pair<Vec<Profile>>, options: &Options) -> Result<Self> {
+        let sums = Pair {
+            before: sum(&mut runs.before).context("the runs of BEFORE are not of one kind")?,
+            after: sum(&mut runs.after).context("the runs of AFTER are not of one kind")?,
+        };
+        let (symbols, ids) = matching::match_symbols(sums.as_ref(), &options.ignored);
+        let mut sides = sums.with(ids, Side::new).with(runs, Side::with_runs);
         side::agree_on_shape(&mut sides, options.samples)?;
 
         let normalization = match sides.differ_in(|side| side.profile.info.unit().to_owned()) {
             true => Some(Normalization::Total),
             false => options.normalization,
         };
-        if let Some(normalization) = normalization {
-            sides.after.scale = scale(&sides, normalization)?;
+        let by_time = sides.both(|side| side.shape.has(Metric::Total.field()));
+        let size = |side: &Side| normalization.map(|by| size(side, by, by_time)).transpose();
+        let common = size(&sides.before)?.map(|size| size * sides.before.scale);
+        let period = sides.before.period;
+        for side in [&mut sides.before, &mut sides.after] {
+            side.adjust(|side| {
+                side.scale = common
+                    .zip(size(side)?)
+                    .map_or(side.scale, |(common, own)| common / own);
+                side.hits_per_sample = side.period / period;
+                Ok(())
+            })?;
         }
-        sides.after.hits_per_sample = sides.after.period / sides.before.period;
 
         let diff = Self {
             symbols,
@@ -84,9 +99,27 @@ impl Diff {
         self.sides.as_ref().map(|side| &side.profile.info)
     }
 
-    /// Returns what the later profile's sums are multiplied by.
+    /// Returns how many runs each side has.
+    pub fn runs(&self) -> Pair<usize> {
+        self.sides.as_ref().map(Side::run_count)
+    }
+
+    /// Whether there are enough of them to show how runs vary.
+    pub fn shows_spread(&self) -> bool {
+        estimate::show_spread(self.runs())
+    }
+
+    /// Whether only one side has the hooks' cost in its times.
+    pub fn differs_in_overhead(&self) -> bool {
+        let Pair { before, after } = self.info().map(Info::includes_hooks);
+        before
+            .zip(after)
+            .is_some_and(|(before, after)| before != after)
+    }
+
+    /// Returns what the sums of a later run are multiplied by.
     pub fn scale(&self) -> f64 {
-        self.sides.after.scale
+        self.sides.after.scale * self.runs().after as f64
     }
 
     /// Whether times come from samples on both sides.
@@ -125,51 +158,72 @@ impl Diff {
     /// Compares all functions, the largest change in `metric` first.
     pub fn functions(&self, metric: Metric) -> Comparison {
         let metrics: Vec<_> = self.metrics().collect();
-        let entry = |frames, rows: Pair<&Row>| {
-            Entry::new(frames, &metrics, |metric| {
-                let sides = self.sides.as_ref();
-                sides.with(rows, |side, row| side.estimate(row, metric))
+        let entry = |function: Option<SymbolId>| {
+            Entry::new(Vec::from_iter(function), &metrics, |metric| {
+                let estimates = self
+                    .sides
+                    .as_ref()
+                    .map(|side| side.estimate(function, metric));
+                Change::new(estimates, self.chance_between_runs(function, metric))
             })
         };
 
-        let (rows, nothing) = (self.sides.as_ref().map(Side::rows), Row::default());
-        let mut matched = BTreeMap::<SymbolId, Pair<Option<&Row>>>::new();
-        for row in rows.before.values() {
-            matched.entry(row.symbol).or_default().before = Some(row);
-        }
-        for row in rows.after.values() {
-            matched.entry(row.symbol).or_default().after = Some(row);
-        }
-        let mut entries: Vec<_> = matched
-            .into_iter()
-            .map(|(symbol, rows)| entry(vec![symbol], rows.map(|row| row.unwrap_or(&nothing))))
-            .filter(|entry| entry.presence().is_some())
-            .collect();
+        let rows = self.sides.as_ref().map(Side::rows);
+        let functions = BTreeSet::from_iter(rows.before.keys().chain(rows.after.keys()));
+        let entries = functions.into_iter().map(|function| entry(Some(*function)));
+        let mut entries: Vec<_> = entries.filter(|entry| entry.presence().is_some()).collect();
 
         let size = |entry: &Entry| entry.change(metric).difference().unwrap_or(0.0).abs();
         let name = |entry: &Entry| &self.symbols[entry.frames[0]];
         entries.sort_by(|a, b| size(b).total_cmp(&size(a)).then(name(a).cmp(name(b))));
         Comparison {
-            whole: entry(Vec::new(), self.sides.as_ref().map(|side| &side.whole)),
+            whole: entry(None),
             entries,
             metrics,
             metric,
             left_out: 0,
         }
     }
+
+    fn chance_between_runs(&self, function: Option<SymbolId>, metric: Metric) -> Option<f64> {
+        let values = || {
+            self.sides
+                .as_ref()
+                .map(|side| side.values(function, metric))
+        };
+        let is_sampled_time = self.is_sampled() && metric.is_sum() && metric != Metric::Hits;
+        let least = if is_sampled_time {
+            self.sides.before.period
+        } else {
+            1.0
+        };
+        estimate::chance_between_runs(self.shows_spread().then(values)?, least)
+    }
 }
 
-fn scale(sides: &Pair<Side>, normalization: Normalization) -> Result<f64> {
-    let by_time = sides.both(|side| side.shape.has(Metric::Total.field()));
-    let sizes = sides.as_ref().map(|side| match normalization {
+/// Adds up `runs`. The only one is taken out, since it is its own sum.
+fn sum(runs: &mut Vec<Profile>) -> Result<Profile> {
+    let [first, others @ ..] = &runs[..] else {
+        return Ok(Profile::default());
+    };
+    if others.is_empty() {
+        return Ok(runs.remove(0));
+    }
+    let mut sum = first.clone();
+    others.iter().try_for_each(|run| merge(&mut sum, run))?;
+    Ok(sum)
+}
+
+/// Returns the number that `normalization` makes the same on both sides.
+fn size(side: &Side, normalization: Normalization, by_time: bool) -> Result<f64> {
+    let size = match normalization {
         Normalization::Duration => side.profile.info.number(info::DURATION_NS),
         Normalization::Total if by_time => side.shape.value(&side.whole, Metric::Total.field()),
         Normalization::Total => Some(side.whole.record.stats.hits),
-    });
-    let sizes = sizes.map(|size| size.filter(|size| *size > 0));
-    let (before, after) = sizes.before.zip(sizes.after).context(match normalization {
+    };
+    let size = size.filter(|size| *size > 0).context(match normalization {
         Normalization::Duration => "a profile does not say how long it ran; try --normalize total",
         Normalization::Total => "a profile is empty, and so cannot be scaled; record it again",
     })?;
-    Ok(before as f64 / after as f64)
+    Ok(size as f64)
 }

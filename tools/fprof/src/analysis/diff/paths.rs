@@ -4,7 +4,7 @@
 
 use super::estimate::{Estimate, Spread};
 use super::side::Side;
-use super::{Comparison, Entry, Metric, Pair, Presence};
+use super::{Change, Comparison, Entry, Metric, Pair, Presence};
 use crate::analysis::{Paths, Wanted};
 use crate::model::{Labels, NodeId, Symbol, SymbolId, Symbols, Tree};
 use anyhow::{ensure, Result};
@@ -96,7 +96,8 @@ impl<'a> Overlay<'a> {
 
     /// Returns the metrics that paths have. Samples say nothing about the length of a call.
     pub fn metrics(&self) -> Vec<Metric> {
-        let known = |metric: &Metric| *metric != Metric::Avg || !self.paths.sampled;
+        let known =
+            |metric: &Metric| metric.is_sum() || *metric == Metric::Avg && !self.paths.sampled;
         Metric::ALL.into_iter().filter(known).collect()
     }
 
@@ -114,7 +115,8 @@ impl<'a> Overlay<'a> {
         }
 
         let metrics = self.metrics();
-        let entry = |frames, sums| Entry::new(frames, &metrics, |m| self.estimates(sums, m));
+        let change = |sums, metric| Change::new(self.estimates(sums, metric), None);
+        let entry = |frames, sums| Entry::new(frames, &metrics, |metric| change(sums, metric));
         let (mut entries, mut left_out) = (Vec::new(), 0);
         for mut section in sections {
             left_out += section.len().saturating_sub(count);
@@ -162,6 +164,7 @@ impl<'a> Overlay<'a> {
                 Metric::Total => (sums.total_ns, sums.total_hits, side.scale),
                 Metric::SelfTime => (sums.self_ns, sums.hits, side.scale),
                 Metric::Avg => (sums.total_ns.checked_div(sums.hits)?, 0, 1.0),
+                Metric::P50 | Metric::P90 | Metric::P99 => return None,
             };
             let spread = match sampled {
                 true => Spread::sampled(samples, side.period),

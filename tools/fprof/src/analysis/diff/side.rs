@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 
-//! One of the two profiles of a diff.
+//! One side of a diff, or one of the runs that it is the sum of.
 
 use super::estimate::{Estimate, Spread};
 use super::{Metric, Pair};
@@ -8,6 +8,7 @@ use crate::analysis::{Groups, Row, Sampled, Shape, Summary, Times};
 use crate::model::{Measurements, PartKind, Profile, SymbolId, Symbols, Tree};
 use anyhow::{ensure, Result};
 use foldhash::HashMap;
+use std::cell::OnceCell;
 
 pub(super) struct Side {
     /// The profile without its measurements, which are in `all`.
@@ -25,6 +26,9 @@ pub(super) struct Side {
     pub period: f64,
     /// What one sample is worth at the earlier profile's rate.
     pub hits_per_sample: f64,
+    /// The runs that it is the sum of, if there are several.
+    pub runs: Vec<Side>,
+    rows: OnceCell<HashMap<SymbolId, Row>>,
 }
 
 impl Side {
@@ -48,7 +52,34 @@ impl Side {
             scale: 1.0,
             period,
             hits_per_sample: 1.0,
+            runs: Vec::new(),
+            rows: OnceCell::new(),
         }
+    }
+
+    /// Makes it stand for the mean of `runs`, whose sum it is.
+    pub fn with_runs(mut self, runs: Vec<Profile>) -> Self {
+        let side = |run: Profile| {
+            let in_sum = run
+                .symbols
+                .iter()
+                .filter_map(|(_, s)| self.profile.symbols.find(s));
+            let ids = in_sum.map(|id| self.ids[id.index()]).collect();
+            Self::new(run, ids)
+        };
+        self.runs = runs.into_iter().map(side).collect();
+        self.scale /= self.run_count() as f64;
+        self
+    }
+
+    pub fn run_count(&self) -> usize {
+        self.runs.len().max(1)
+    }
+
+    /// Calls `change` on the sum and on each of its runs.
+    pub fn adjust(&mut self, mut change: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        change(self)?;
+        self.runs.iter_mut().try_for_each(change)
     }
 
     pub fn has_sampled_times(&self) -> bool {
@@ -56,7 +87,11 @@ impl Side {
     }
 
     /// Returns a row for each of the shared symbols that it has.
-    pub fn rows(&self) -> HashMap<SymbolId, Row> {
+    pub fn rows(&self) -> &HashMap<SymbolId, Row> {
+        self.rows.get_or_init(|| self.summarize())
+    }
+
+    fn summarize(&self) -> HashMap<SymbolId, Row> {
         // Adding up the rows of symbols that match would count a path through two of them twice.
         let groups = Groups::by_id(&self.profile.symbols, &self.ids);
         let shared = |row: Row| {
@@ -67,19 +102,36 @@ impl Side {
         rows.into_iter().map(shared).collect()
     }
 
-    /// Returns one number of `row` on the common scale. Only an average can be missing.
-    pub fn estimate(&self, row: &Row, metric: Metric) -> Option<Estimate> {
+    /// Returns the number of each run that has it.
+    pub fn values(&self, function: Option<SymbolId>, metric: Metric) -> Vec<f64> {
+        let runs = self.runs.iter().chain(self.runs.is_empty().then_some(self));
+        runs.filter_map(|run| Some(run.estimate(function, metric)?.value))
+            .collect()
+    }
+
+    /// Returns one number of a function, or of the whole, on the common scale. A sum is never missing.
+    pub fn estimate(&self, function: Option<SymbolId>, metric: Metric) -> Option<Estimate> {
+        let nothing = Row::default();
+        let row = function.map_or(&self.whole, |id| self.rows().get(&id).unwrap_or(&nothing));
         let (stats, sampled) = (&row.record.stats, &row.sampled);
         let value = match (self.shape.value(row, metric.field()), metric) {
             (_, Metric::Hits) if !self.shape.counted => {
                 return Some(self.sampled_hits(sampled.samples))
             }
-            (None, Metric::Avg) => return None,
+            (None, _) if !metric.is_sum() => return None,
             (value, _) => value.unwrap_or(0) as f64,
         };
         let (calls, period) = (stats.finished as f64, self.period);
         let spread = match (metric, self.shape.timed) {
-            (Metric::Hits, _) => Spread::Unknown,
+            (Metric::Hits, _) => Spread::counted(stats.hits),
+            (Metric::P50 | Metric::P90 | Metric::P99, _) => {
+                Spread::ranked(&row.record, metric.percentile()?)
+            }
+            // Nothing says how much a wait varies.
+            (Metric::Total | Metric::Avg, false) if sampled.off_cpu_ns > sampled.total_ns / 10 => {
+                Spread::Unknown
+            }
+            (_, true) if row.record.is_partial => Spread::Unknown,
             (Metric::Total, false) => Spread::sampled(sampled.total_samples, period),
             (Metric::SelfTime, false) => Spread::sampled(sampled.samples, period),
             (Metric::Avg, false) => {
@@ -91,10 +143,7 @@ impl Side {
             (Metric::Avg, true) => Spread::timed(&row.record, 1.0),
         };
         let estimate = Estimate { value, spread };
-        Some(match metric {
-            Metric::Avg => estimate,
-            _ => estimate.scaled(self.scale),
-        })
+        Some(estimate.scaled(if metric.is_sum() { self.scale } else { 1.0 }))
     }
 
     pub fn sampled_hits(&self, samples: u64) -> Estimate {
@@ -116,8 +165,12 @@ pub(super) fn agree_on_shape(sides: &mut Pair<Side>, samples_wanted: bool) -> Re
     let timed = sides.both(|side| side.shape.timed) && !samples_wanted;
     let counted = sides.both(|side| side.shape.counted);
     if sampled {
-        for Side { shape, .. } in [&mut sides.before, &mut sides.after] {
-            (shape.timed, shape.counted) = (timed, counted);
+        for side in [&mut sides.before, &mut sides.after] {
+            side.adjust(|Side { shape, .. }| {
+                (shape.timed, shape.counted) = (timed, counted);
+                shape.histograms &= timed;
+                Ok(())
+            })?;
         }
     }
     Ok(())

@@ -60,7 +60,7 @@ a_task_that_was_blocked_before_shows() {
 	wait_until is_asleep $!
 	record -m "$1" -p $! -d 0.3
 	expect_match "$text" "profiled: process $! \(sleep\)"
-	expect "${report[do_nanosleep.off_cpu_ns]}" -ge $((300 * 10 ** 6))
+	expect "${report[hrtimer_nanosleep.off_cpu_ns]}" -ge $((300 * 10 ** 6))
 }
 
 the_whole_system_opens_on_what_is_busy() {

@@ -121,7 +121,7 @@ output_fits_the_terminal() {
 	record_sample_profile
 	open_terminal 64 'fprof report; fprof graph; fprof hist fx_baz'
 	await 'ended with 0'
-	expect_match "$screen" 'no room for'
+	expect_match "$(terminal capture-pane -p -S -)" 'no room for'
 	rows=$(terminal capture-pane -p -S - | wc -l)
 	expect "$(terminal capture-pane -p -S - -J | wc -l)" -eq "$rows"
 }

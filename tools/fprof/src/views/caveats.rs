@@ -225,6 +225,7 @@ fn sum(numbers: impl Iterator<Item = u64>) -> u64 {
 fn overhead(info: &Info) -> String {
     let effect = match info.includes_hooks() {
         Some(true) => "; times include the hooks' cost",
+        Some(false) if is_cost_unknown(info) => "; times may include the hooks' cost",
         Some(false) => "; times leave out the hooks' cost",
         None => "",
     };
@@ -234,11 +235,25 @@ fn overhead(info: &Info) -> String {
 /// Says how much the profiler slowed the tasks.
 pub fn slowdown(info: &Info) -> String {
     match (slowdown_factor(info), info.number(info::CALL_COST_NS)) {
+        _ if info.number(info::CPU_TIME_NS) == Some(0) => {
+            "no slowdown, as the tasks did not run".into()
+        }
+        _ if is_cost_unknown(info) => {
+            "unknown slowdown, as the run could not measure its hooks".into()
+        }
         (Some(factor @ ..=MOST_SLOWDOWN), _) => format!("{factor:.2} times slower on the CPU"),
         (Some(_), _) => "nearly all time on the CPU was the profiler's".into(),
         (None, Some(ns)) => format!("unknown slowdown, at about {} per call", Time(ns)),
         (None, None) => "unknown slowdown".into(),
     }
+}
+
+/// Whether the figures depend on a cost per call that is no more than its own error.
+fn is_cost_unknown(info: &Info) -> bool {
+    let costs = info
+        .number(info::CALL_COST_PS)
+        .zip(info.number(info::COST_ERROR_PS));
+    (info.is_timed() || !info.is_sampled()) && costs.is_some_and(|(cost, error)| cost <= error)
 }
 
 fn slowdown_factor(info: &Info) -> Option<f64> {

@@ -117,6 +117,10 @@ fn the_slowdown_is_of_time_on_the_cpu() {
     };
     assert!(overhead(&mut profile, 1400).contains("# overhead: 14.00 times slower on the CPU"));
     assert!(overhead(&mut profile, 1200).contains("# overhead: nearly all time"));
+    assert!(overhead(&mut profile, 0).contains("the tasks did not run"));
+
+    profile.info.set(info::COST_ERROR_PS, 2_000_000);
+    assert!(overhead(&mut profile, 1400).contains("could not measure its hooks; times may include"));
 }
 
 #[test]

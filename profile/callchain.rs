@@ -9,6 +9,7 @@ use super::{
     table::Storage,
     tree::{Node, NodeId, Tree},
     unlikely,
+    user_stack::StackId,
 };
 
 /// The most frames that a chain keeps, kernel and user together. They are the innermost.
@@ -18,6 +19,8 @@ pub const MAX_FRAMES: usize = 127;
 const USER_MARKER: u64 = u64::MAX;
 /// Stands for frames that an unwinder could not find.
 const GAP: u64 = u64::MAX - 1;
+/// Tells a [`StackId`] from a user address.
+const STACK: u64 = StackId::LIMIT;
 
 /// Where a chain is collected. Each context that can interrupt another needs its own.
 #[cfg_attr(not(loom), derive(zerocopy_derive::FromZeros))]
@@ -37,6 +40,8 @@ pub enum Frame {
     Kernel(u64),
     /// A user address.
     User(u64),
+    /// All user frames, in a stack that went to a reader.
+    Stack(StackId),
     /// Frames that were not found, or that had no room.
     Gap,
 }
@@ -94,6 +99,28 @@ impl<'a> Callchain<'a> {
         self.store(GAP);
     }
 
+    /// Adds the user frames as a stack that went to a reader.
+    pub fn store_stack(&mut self, stack: StackId) {
+        self.store(STACK | stack.0);
+    }
+
+    /// Adds the user frames of another chain.
+    pub fn store_user_part_of(&mut self, other: &Callchain<'_>) {
+        let entries = other.entries.get(..other.length).unwrap_or_default();
+        let entries = entries.iter().map(Local64::load);
+        let mut user_part = entries.skip_while(|entry| *entry != USER_MARKER).skip(1);
+        self.cut |= !user_part.all(|entry| self.store(entry)) || other.cut;
+    }
+
+    /// Returns the stack that has the user frames, if one does.
+    #[inline(always)]
+    pub fn stack(&self) -> Option<StackId> {
+        match self.frames().next()? {
+            Frame::Stack(stack) => Some(stack),
+            _ => None,
+        }
+    }
+
     fn push(&mut self, entry: u64) {
         if let Some(slot) = self.entries.get(self.length) {
             slot.store(entry);
@@ -113,6 +140,9 @@ impl<'a> Callchain<'a> {
             }
             (GAP, _) => Some(Frame::Gap),
             (address, Space::Kernel) => Some(Frame::Kernel(address)),
+            (entry, Space::User) if entry & STACK != 0 => {
+                Some(Frame::Stack(StackId(entry & !STACK)))
+            }
             (address, Space::User) => Some(Frame::User(address)),
         });
         self.cut.then_some(Frame::Gap).into_iter().chain(frames)
@@ -135,6 +165,7 @@ impl<'a> Callchain<'a> {
             let site = match frame {
                 Frame::User(_) if !has_user_frames => continue,
                 Frame::Gap => truncated,
+                Frame::Stack(_) => Marker::UserStack.into(),
                 Frame::Kernel(address) => kernel_site(address),
                 Frame::User(address) => user_site(address).unwrap_or_else(|| {
                     has_user_frames = false;

@@ -57,6 +57,7 @@ losses! {
     Tasks = "lost_tasks", Run, "tasks that fgraph gave no shadow stack, with all their calls";
     Roots = "lost_roots", Interval, "times a task's own root, now shared with other tasks";
     UserFrames = "lost_user_frames", Interval, "samples' user frames, now [truncated]";
+    UserStacks = "lost_user_stacks", Interval, "user stacks that could not be unwound, now [truncated]";
     Events = "lost_events", Interval, "nested calls and waits from the calls that were kept";
     Parts = "lost_parts", Interval, "times a function's time off the CPU or in an open call";
 }

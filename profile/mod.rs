@@ -40,6 +40,7 @@ pub mod trail;
 #[cfg(not(loom))]
 pub mod trampoline;
 pub mod tree;
+pub mod user_stack;
 mod wide;
 
 /// Tells the compiler to keep what follows off the fast path.

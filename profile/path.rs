@@ -217,6 +217,11 @@ impl Path {
         self.step(depth).place().0
     }
 
+    /// Returns how much of its self time [`Self::leave`] will keep from the call at `depth`.
+    pub fn off_cpu(&self, depth: Depth) -> u64 {
+        self.step(depth).0.get::<OFF_CPU>()
+    }
+
     /// Returns the task's root.
     pub fn root(&self) -> NodeId {
         self.steps[0].place().0

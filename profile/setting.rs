@@ -187,6 +187,8 @@ settings! {
     Overhead = "overhead", AtStart, one_of(&Overhead::NAMES, Overhead::Ignore as usize);
     /// Samples per second and CPU.
     SampleHz = "sample_hz", AtStart, up_to(20_000);
+    /// The size of each CPU's ring of user stacks, or 0 to follow frame pointers.
+    UserStacksKb = "user_stacks_kb", AtStart, up_to(1 << 16);
     /// Table memory per CPU, or 0 for automatic.
     BufferKb = "buffer_kb", AtStart, up_to(1 << 20);
 }

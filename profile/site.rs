@@ -48,11 +48,13 @@ pub enum Marker {
     Open,
     /// The time of the hooks and of the sampler.
     Profiler,
+    /// User frames that are for the reader of `user_stacks` to find.
+    UserStack,
 }
 
 impl Marker {
     /// Every marker, in the order of their discriminants.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Sleep,
         Self::Preempted,
         Self::Lost,
@@ -66,6 +68,7 @@ impl Marker {
         Self::User,
         Self::Open,
         Self::Profiler,
+        Self::UserStack,
     ];
 
     /// The name of the marker's symbol.
@@ -84,6 +87,7 @@ impl Marker {
             Self::User => "[user]",
             Self::Open => "[open]",
             Self::Profiler => "[rust_fprof]",
+            Self::UserStack => "[user stack]",
         }
     }
 }

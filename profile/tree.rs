@@ -48,11 +48,19 @@ impl NodeId {
     pub const TOP: Self = Self(snapshot::Node::NO_PARENT);
     /// A node that is in no tree, and has no children.
     pub const NONE: Self = Self(snapshot::Node::NO_PARENT - 1);
+
+    /// Returns the index of its slot.
+    #[inline(always)]
+    pub fn index(self) -> u32 {
+        self.0
+    }
 }
 
 /// A node, as [`Tree::walk`] shows it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Visit {
+    /// The node.
+    pub node: NodeId,
     /// How many nodes were visited before the parent, or [`snapshot::Node::NO_PARENT`].
     pub parent: u32,
     /// The last frame of the path.
@@ -190,6 +198,7 @@ impl<S: Storage<Target = [Node]>> Tree<S> {
             while below != NONE {
                 let slot = &slots[below as usize].0;
                 visit(Visit {
+                    node: NodeId(below),
                     parent,
                     site: key_of(below).0,
                     calls: slot.get::<CALLS>(),

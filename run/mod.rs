@@ -24,3 +24,4 @@ mod state;
 mod symbols;
 
 pub(crate) use profiler::{Profiler, ProfilerState, Registration};
+pub(crate) use state::StackReader;

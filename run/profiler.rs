@@ -7,6 +7,7 @@ use super::{
     control::Run,
     output,
     settings::{self, List, ListSetting, Settings},
+    state::StackReader,
     symbols::Catalog,
 };
 use crate::{
@@ -212,6 +213,11 @@ impl ProfilerState {
     pub(crate) fn show_table(&mut self, cpu: CpuId, out: &mut Contents) -> Result {
         let results = self.run.as_deref_mut().map(Run::results);
         output::rows::write(results, cpu, &self.settings, out)
+    }
+
+    pub(crate) fn stack_reader(&mut self) -> Result<StackReader> {
+        self.check_not_foreign()?;
+        self.run.as_mut().ok_or_else(errno::no_data)?.stack_reader()
     }
 
     pub(crate) fn show_snapshot(&mut self, out: &mut Contents) -> Result {

@@ -149,6 +149,23 @@ impl<'a> Task<'a> {
         ]
     }
 
+    /// Returns where the running task's user stack may end: as the first thread's does, or at the
+    /// thread's own data, which C libraries put right above it.
+    pub(crate) fn stack_tops(preempt: &PreemptOff) -> [u64; 2] {
+        let task = Task::current(preempt);
+        let mm = read_once!(task, mm);
+        if mm.is_null() {
+            return [0; 2];
+        }
+        // SAFETY: The running task holds a reference to its address space.
+        let first = unsafe { (&raw const (*mm).__bindgen_anon_1.start_stack).read_volatile() };
+        #[cfg(CONFIG_X86_64)]
+        let thread_pointer = read_once!(task, thread.fsbase);
+        #[cfg(CONFIG_ARM64)]
+        let thread_pointer = read_once!(task, thread.uw.tp_value);
+        [first as u64, thread_pointer as u64]
+    }
+
     /// Returns about how long the thread has run.
     pub(crate) fn cpu_time_ns(self) -> u64 {
         read_once!(self, se.sum_exec_runtime)

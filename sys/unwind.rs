@@ -6,6 +6,7 @@
 //! call ends its function.
 
 use super::{arch, cpu::PreemptOff, exports, shims, task::Task};
+use core::sync::atomic::AtomicU64;
 use kernel::bindings;
 
 pub(crate) use arch::Unwinder;
@@ -58,23 +59,57 @@ pub(crate) fn waiting_frames<'a>(task: Task<'_>, buffer: &'a mut [usize]) -> &'a
     frames
 }
 
-/// Gives `store` the running task's user frames, innermost first, until it declines one.
-pub(crate) fn user_frames(preempt: &PreemptOff, mut store: impl FnMut(usize) -> bool) {
-    // SAFETY: The running task's user registers, if it has any, are on its own kernel stack.
-    let Some(regs) = (unsafe { shims::rust_fprof_user_regs(Task::current(preempt).raw).as_ref() })
-    else {
-        return;
-    };
+/// The registers with which the running task will return to user space.
+#[derive(Clone, Copy)]
+pub(crate) struct UserContext<'a>(&'a bindings::pt_regs);
 
-    // A new thread's registers are not those of user space until it first gets there.
-    let innermost = arch::user_return_address(arch::instruction_pointer(regs));
-    let mut more = Interrupted(regs).in_user_mode() && innermost.is_some_and(&mut store);
-    let mut frame = arch::innermost_user_frame(regs);
-    while more {
-        more = frame
-            .step()
-            .is_some_and(|address| store(address.wrapping_sub(1)));
+impl<'a> UserContext<'a> {
+    pub(crate) fn current(preempt: &'a PreemptOff) -> Option<Self> {
+        // SAFETY: The running task's user registers, if it has any, are on its own kernel stack.
+        let regs = unsafe { shims::rust_fprof_user_regs(Task::current(preempt).raw).as_ref() }?;
+        // A new thread's registers are not those of user space until it first gets there.
+        let is_user = Interrupted(regs).in_user_mode()
+            && arch::user_return_address(arch::instruction_pointer(regs)).is_some();
+        is_user.then_some(Self(regs))
     }
+
+    /// Gives `store` the frames that frame pointers lead to, innermost first, until it declines one.
+    pub(crate) fn frames(self, mut store: impl FnMut(usize) -> bool) {
+        let mut more = store(arch::instruction_pointer(self.0));
+        let mut frame = arch::innermost_user_frame(self.0);
+        while more {
+            more = frame
+                .step()
+                .is_some_and(|address| store(address.wrapping_sub(1)));
+        }
+    }
+
+    /// Returns where the record of each of those frames is, and what it has.
+    pub(crate) fn frame_records(self) -> impl Iterator<Item = (u64, [u64; 2])> {
+        let mut frame = arch::innermost_user_frame(self.0);
+        core::iter::from_fn(move || {
+            let (address, saved) = (frame.pointer, frame.step()?);
+            Some((address as u64, [frame.pointer as u64, saved as u64]))
+        })
+    }
+
+    /// Returns the instruction, stack and frame pointer and the link register of 64-bit code.
+    pub(crate) fn registers(self) -> Option<[u64; 4]> {
+        let (ip, frame) = (
+            arch::instruction_pointer(self.0),
+            arch::innermost_user_frame(self.0),
+        );
+        let [sp, lr] = arch::user_sp_and_lr(self.0);
+        (frame.word_size == size_of::<u64>()).then_some([ip as u64, sp, frame.pointer as u64, lr])
+    }
+}
+
+/// Fills `words` from the running task's memory, and returns whether all of that was present.
+pub(crate) fn read_user(address: u64, words: &[AtomicU64]) -> bool {
+    let (to, from) = (words.as_ptr().cast_mut().cast(), address as *const _);
+    // SAFETY: Atomics can be written through a shared reference, and take any bytes. The function
+    // checks the source, and never faults.
+    unsafe { bindings::copy_from_user_nofault(to, from, size_of_val(words)) == 0 }
 }
 
 /// A frame record in user memory: the caller's frame pointer, and then the return address.

@@ -8,6 +8,7 @@ mod owner;
 mod report;
 mod rotate;
 mod switch;
+mod user_stacks;
 mod value;
 
 use crate::{
@@ -45,7 +46,10 @@ pub(crate) fn create(profiler: &Arc<Profiler>) -> Result<Files> {
     builder.file(&own, c"error_log", READ_WRITE, |_, access| {
         Ok(error_log::ErrorLog::open(access))
     })?;
-    // Even reading this one changes things, so it is not for those who may only read.
+    // Even reading these changes things, so they are not for those who may only read.
+    builder.file(&own, c"user_stacks", 0o400, |profiler, _| {
+        profiler.lock().stack_reader().map(user_stacks::UserStacks)
+    })?;
     builder.file(&own, c"owner", 0o600, owner::Owner::claim)?;
 
     if cfg!(not(CONFIG_FUNCTION_PROFILER)) {

@@ -53,6 +53,8 @@ pub enum Kind {
     Parts,
     /// One [`KeptCall`], and then its [`Event`]s.
     Kept,
+    /// What `user_stacks` calls each [`Node`] of the next section.
+    Handles,
 }
 
 #[derive(FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]

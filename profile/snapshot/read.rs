@@ -107,8 +107,18 @@ impl<'a> Snapshot<'a> {
 
     /// Returns each section of measurements with its CPU.
     pub fn sections(&self) -> impl Iterator<Item = (u32, Section<'a>)> {
-        self.sections
-            .filter_map(|raw| Some((raw.cpu, raw.measurements().ok()??)))
+        self.sections_with_handles()
+            .map(|(cpu, section, _)| (cpu, section))
+    }
+
+    /// The same, with the [handles](Kind::Handles) of each section's nodes, if it has any.
+    pub fn sections_with_handles(&self) -> impl Iterator<Item = (u32, Section<'a>, &'a [U64])> {
+        let mut before: &[U64] = &[];
+        self.sections.filter_map(move |raw| {
+            let own = entries(raw.payload).ok().filter(|_| raw.is(Kind::Handles));
+            let handles = core::mem::replace(&mut before, own.unwrap_or_default());
+            Some((raw.cpu, raw.measurements().ok()??, handles))
+        })
     }
 
     fn checked_string(&self, span: Span) -> Option<&'a [u8]> {

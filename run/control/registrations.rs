@@ -155,6 +155,7 @@ impl Registrations {
     pub(super) fn bytes(&self) -> usize {
         let global = self.state().global();
         let mut bytes = global.bytes() + self.hooked().map_or(0, HookedFunctions::bytes);
+        bytes += self.state().stack_ring_bytes();
         if global.config().needs.returns {
             task::for_each_thread(|thread| {
                 bytes += usize::from(shadow_stack::of(thread).exists) * shadow_stack::BYTES;

@@ -16,11 +16,11 @@ use crate::{
     run::{
         hooks,
         settings::{RunConfig, Settings},
-        state::{HookState, TableStore},
+        state::{HookState, StackReader, TableStore},
         symbols::{self, Catalog, FunctionIds, Object, Places},
     },
     sys::{
-        clock,
+        clock, errno,
         internals::Mount,
         perf::{self, Source},
         tracefs::error_log::refuse,
@@ -78,6 +78,7 @@ pub(crate) struct Run {
     store: Arc<TableStore>,
     functions: FunctionIds,
     places: Places,
+    has_stack_reader: bool,
 
     reachable: usize,
     unhooked_functions: u64,
@@ -112,6 +113,7 @@ impl Run {
             store: registrations.state().store().clone(),
             functions,
             places: Places::new(hooked.map_or(0..0, HookedFunctions::trampoline)),
+            has_stack_reader: false,
             reachable: hooked.map_or(0, HookedFunctions::count),
             sampler: registrations.sample_source(),
             cost: registrations.cost(),
@@ -273,6 +275,21 @@ impl Run {
     /// Refuses a task that may not see what the run has sampled.
     pub(crate) fn check_may_see_all(&self) -> Result {
         check_may_see_samples(&self.config)
+    }
+
+    /// Returns the reader of the user stacks. A second would lack what the first has taken.
+    pub(crate) fn stack_reader(&mut self) -> Result<StackReader> {
+        self.check_may_see_all()?;
+        let registrations = self.registrations.as_ref();
+        let registrations = registrations.filter(|_| self.config.stack_ring_bytes != 0);
+        let reader = registrations
+            .ok_or_else(errno::no_data)?
+            .state()
+            .stack_reader()?;
+        match core::mem::replace(&mut self.has_stack_reader, true) {
+            true => Err(refuse!(EBUSY, "user_stacks can be opened once in a run")),
+            false => Ok(reader),
+        }
     }
 
     pub(crate) fn results(&mut self) -> Results<'_> {

@@ -2,7 +2,7 @@
 
 //! Deciding, when an outermost call returns, whether to keep it whole.
 
-use super::chains;
+use super::chains::{self, UserPart};
 use crate::{
     profile::{
         callchain::Frame,
@@ -66,12 +66,17 @@ fn keep(
             Task::current(preempt),
             [clock::real_ns(), clock::monotonic_ns()],
         );
-        let chain = chains::take(&slow, preempt, |unwinder, chain| {
-            let (hook, store) = (address_of(site).unwrap_or(0), |address| {
-                chain.store(address as u64)
-            });
-            regs.callers_at_return(unwinder, preempt, hook, caller as usize, store)
-        })?;
+        let chain = chains::take_with(
+            &slow,
+            preempt,
+            UserPart::FramePointers,
+            |unwinder, chain| {
+                let (hook, store) = (address_of(site).unwrap_or(0), |address| {
+                    chain.store(address as u64)
+                });
+                regs.callers_at_return(unwinder, preempt, hook, caller as usize, store)
+            },
+        )?;
         let header = Header {
             task: TaskLabel {
                 name: task.name(),
@@ -105,7 +110,7 @@ fn frame_event(frame: Frame) -> Event {
     let (site, start) = match frame {
         Frame::Kernel(address) => (kernel_site(address), 0),
         Frame::User(address) => (Site::new(Place::Label(0)), address),
-        Frame::Gap => (Marker::Truncated.into(), 0),
+        Frame::Gap | Frame::Stack(_) => (Marker::Truncated.into(), 0),
     };
     Event {
         site,

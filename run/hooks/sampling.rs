@@ -214,7 +214,7 @@ impl Sample<'_> {
             };
             let process = Process::current(global, self.preempt);
             chain.map_or(Err(root), |chain| {
-                process.merge(&chain, self.tables, tree, root)
+                process.merge(&chain, self.tables, tree, root, weight)
             })
         };
         let (Ok(end) | Err(end)) = end.inspect_err(|_| lose(Loss::Samples));

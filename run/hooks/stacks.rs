@@ -2,7 +2,10 @@
 
 //! Taking the whole callchain at each hit.
 
-use super::{chains, counting};
+use super::{
+    chains::{self, UserPart},
+    counting,
+};
 use crate::{
     profile::{callchain::Callchain, detail, loss::Loss, site::Site},
     run::{
@@ -21,9 +24,10 @@ pub(super) fn callers<'a>(
     slow: &'a SlowPath<'_>,
     preempt: &PreemptOff,
     regs: Regs<'_>,
+    user_part: UserPart<'_>,
 ) -> Option<(Callchain<'a>, Process)> {
     slow.unprofiled(|| {
-        let chain = chains::take(slow, preempt, |unwinder, chain| {
+        let chain = chains::take_with(slow, preempt, user_part, |unwinder, chain| {
             regs.callers_at_entry(unwinder, |address| chain.store(address as u64))
         });
         Some((chain?, Process::current(slow.cpu().global(), preempt)))
@@ -45,7 +49,10 @@ impl StackHook for CountingStacks {
 }
 
 fn count(slow: &SlowPath<'_>, preempt: &PreemptOff, site: Site, regs: Regs<'_>) -> Option<()> {
-    let (tables, (chain, process)) = (slow.tables()?, callers(slow, preempt, regs)?);
+    let (tables, (chain, process)) = (
+        slow.tables()?,
+        callers(slow, preempt, regs, UserPart::Once)?,
+    );
     let (tree, lose) = (&tables.call_tree, |loss| tables.writer.losses.add(loss, 1));
     let root = detail::root_of(
         &slow.cpu().global().label(Task::current(preempt)),
@@ -54,9 +61,12 @@ fn count(slow: &SlowPath<'_>, preempt: &PreemptOff, site: Site, regs: Regs<'_>) 
     );
     let (Ok(root) | Err(root)) = root.inspect_err(|_| lose(Loss::Roots));
     let node = process
-        .merge(&chain, tables, tree, root)
+        .find(&chain, tables, tree, root)
         .and_then(|caller| tree.child(caller, site));
     let (Ok(node) | Err(node)) = node.inspect_err(|_| lose(Loss::Paths));
     tree.add_calls(node, 1);
+    if let Some(stack) = chain.stack() {
+        tables.credit(stack, tree, node, 0);
+    }
     Some(())
 }

@@ -5,7 +5,7 @@
 //! An entry only opens a frame. The return looks up the record and adds the hit and the time
 //! together, so both are on one CPU wherever the call began.
 
-use super::{keeping, stacks};
+use super::{chains::UserPart, keeping, stacks};
 use crate::{
     profile::{
         frames::{Call, Depth, Reading},
@@ -174,7 +174,8 @@ impl<
             let end = recorder
                 .stack()
                 .read::<ADJUST>(|| Self::now(preempt, recorder.tables()));
-            Self::close(recorder, preempt, regs, depth, end);
+            // A run that takes callchains has no fast path.
+            recorder.crediting(depth, || Self::close(recorder, preempt, regs, depth, end));
         }
     }
 
@@ -185,9 +186,10 @@ impl<
         regs: Regs<'_>,
         depth: Depth,
         end: Reading,
-    ) -> Option<()> {
+    ) -> Option<(Site, Call)> {
         let tables = recorder.tables();
         let (site, mut call) = recorder.close_call::<TREE, ADJUST>(depth, end)?;
+        let closed = (site, call);
         if SCOPE {
             if let Some(log) = recorder.log() {
                 log.leave(&tables.chunks().slots, depth, call.total, regs.result());
@@ -206,7 +208,7 @@ impl<
             Some((_, timer)) => record::<HISTOGRAM, ADJUST>(site, tables, &call, timer),
             None => record_displaced::<HISTOGRAM, ADJUST>(site, tables, call),
         }
-        Some(())
+        Some(closed)
     }
 }
 
@@ -285,7 +287,10 @@ fn enter_slowly(site: Site, depth: usize, preempt: &PreemptOff, regs: Regs<'_>) 
     let context = cpu.global().context_of(site);
     let chain = needs
         .stacks
-        .then(|| stacks::callers(&slow, preempt, regs))
+        .then(|| {
+            let outer = recorder.innermost_chain(depth.index());
+            stacks::callers(&slow, preempt, regs, UserPart::Held(outer.as_ref()))
+        })
         .flatten();
     let caller = match &chain {
         Some((chain, process)) => Caller::Chain(chain, *process),

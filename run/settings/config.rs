@@ -13,6 +13,7 @@ use crate::{
     },
     sys::clock::Clock,
 };
+use kernel::sizes::SZ_1K;
 
 const NS_PER_SECOND: u64 = 1_000_000_000;
 
@@ -34,6 +35,8 @@ pub(crate) struct RunConfig {
     pub(crate) whole_time: bool,
     /// Whether that includes the waits that began before the run.
     pub(crate) first_waits: bool,
+    /// The size of a CPU's ring of user stacks, or 0 if callchains follow frame pointers.
+    pub(crate) stack_ring_bytes: usize,
     /// The time between two samples of a busy CPU, if the run takes any.
     pub(crate) periods: Periods,
 }
@@ -91,6 +94,7 @@ impl RunConfig {
                 && sleep_time
                 && !has_below
                 && settings.list(Setting::Cpus).is_empty(),
+            stack_ring_bytes: settings.number(Setting::UserStacksKb) as usize * SZ_1K,
             periods: match NS_PER_SECOND.checked_div(sample_hz) {
                 Some(period) => Periods {
                     first: period,

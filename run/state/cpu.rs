@@ -7,6 +7,7 @@ use super::{
     lanes::Lanes,
     running::RunningTask,
     tables::{CpuTables, Writer},
+    user_stacks::StackRings,
 };
 use crate::{
     profile::{
@@ -21,7 +22,7 @@ use crate::{
     sys::{
         clock,
         context::{self, IrqContext},
-        cpu::{CpuId, PreemptOff},
+        cpu::{self, CpuId, PreemptOff},
         rcu::{PerCpuRcuPtr, RcuPtr},
         stack::Stack,
         task::Task,
@@ -78,6 +79,12 @@ impl CpuState {
             true => CString::try_from_fmt(fmt!("swapper/{}", id.as_u32()))?,
             false => CString::try_from(c"swapper")?,
         };
+        let config = global.config();
+        let has_rings = config.stack_ring_bytes != 0
+            && config.needs.callchains()
+            && (shown_as == id || config.needs.task_state)
+            && cpu::present().any(|present| present == id);
+        let stack_rings = has_rings.then(|| StackRings::new(id, config.stack_ring_bytes));
         let state = Self {
             writer: Writer {
                 cpu: id,
@@ -85,6 +92,7 @@ impl CpuState {
                 losses: Arc::new(Losses::default(), GFP_KERNEL)?,
                 scope: global.scope().clone(),
                 chunks: Arc::new(global.scope().share_of(id), GFP_KERNEL)?,
+                stack_rings: stack_rings.transpose()?,
             },
             selected: shown_as == id,
             running: RunningTask::new(global.clone()),

@@ -10,12 +10,13 @@ use super::{
     store::{Intervals, TableStore},
     tables::{CpuTables, Layout},
     task::TaskState,
+    user_stacks::{StackReader, StackRings},
 };
 use crate::{
     profile::{clock::Timestamp, loss::Loss, owners::Owner, site::Site},
     sys::{
         cpu::{self, CpuId, PreemptGuard},
-        hotplug,
+        hotplug, memory,
         rcu::GracePeriod,
         task,
     },
@@ -69,6 +70,19 @@ impl HookState {
 
     pub(crate) fn store(&self) -> &Arc<TableStore> {
         &self.store
+    }
+
+    fn stack_rings(&self) -> impl Iterator<Item = &Arc<StackRings>> {
+        let writers = self.cpus.iter().map(|cpu| cpu.writer());
+        writers.filter_map(|writer| writer.stack_rings.as_ref())
+    }
+
+    pub(crate) fn stack_reader(&self) -> Result<StackReader> {
+        memory::collect(self.stack_rings().cloned()).map(StackReader)
+    }
+
+    pub(crate) fn stack_ring_bytes(&self) -> usize {
+        self.stack_rings().map(|rings| rings.bytes()).sum()
     }
 
     /// CPUs are left out of `cpus` so that nothing disturbs them.

@@ -27,6 +27,7 @@ mod store;
 mod tables;
 mod task;
 mod trampoline;
+mod user_stacks;
 mod waits;
 
 pub(crate) use access::HookAccess;
@@ -41,3 +42,4 @@ pub(crate) use scope::{Position, Scope};
 pub(crate) use slow_path::SlowPath;
 pub(crate) use store::TableStore;
 pub(crate) use tables::{CallTree, CpuTables, Layout};
+pub(crate) use user_stacks::StackReader;

@@ -24,6 +24,7 @@ use crate::{
         snapshot::PartKind,
         trail::Trail,
         tree::NodeId,
+        user_stack::StackId,
     },
     sys::context::{IrqContext, Level},
 };
@@ -160,12 +161,47 @@ impl<'a> Recorder<'a> {
         let before = Depth::new(depth.index().wrapping_sub(1));
         let follows_call = before.is_some_and(|before| self.stack().site(before).is_some());
         (!follows_call || !callers.chains.is_tail_call(depth)).then(|| {
-            let found =
-                callers
-                    .process()
-                    .merge(&callers.chains.get(depth), self.tables, tree, root);
+            let found = callers
+                .process()
+                .find(&callers.chains.get(depth), self.tables, tree, root);
             found.unwrap_or_else(|lost| lost)
         })
+    }
+
+    /// Returns the saved callchain of the innermost open call within `depths`.
+    #[inline(always)]
+    pub(crate) fn innermost_chain(self, depths: usize) -> Option<Callchain<'a>> {
+        let callers = self.task.callers()?;
+        let depth = Depth::first(depths).rfind(|depth| self.stack().site(*depth).is_some())?;
+        Some(callers.chains.get(depth))
+    }
+
+    /// Returns the user stack of the same call, if that went to a reader.
+    #[inline(always)]
+    pub(super) fn innermost_stack(self, depths: usize) -> Option<StackId> {
+        self.innermost_chain(depths)?.stack()
+    }
+
+    /// Has `close` close the call at `depth`, and credits its user stack with the self time.
+    #[inline(always)]
+    pub(crate) fn crediting<T>(
+        self,
+        depth: Depth,
+        close: impl FnOnce() -> Option<(T, Call)>,
+    ) -> Option<(T, Call)> {
+        let stack = self
+            .task
+            .callers()
+            .and_then(|callers| callers.chains.get(depth).stack());
+        let open = stack.zip(self.task.path());
+        let open = open.map(|(stack, path)| (stack, path.node(depth), path.off_cpu(depth)));
+        let (closed, call) = close()?;
+        if let Some((stack, node, off_cpu)) = open {
+            let time = call.self_time.wrapping_sub(off_cpu);
+            self.tables
+                .credit(stack, &self.tables.call_tree, node, time);
+        }
+        Some((closed, call))
     }
 
     #[inline(always)]
@@ -242,7 +278,7 @@ impl<'a> Recorder<'a> {
     fn close_call_at(self, depth: Depth, end: u64) -> Option<(Site, Call)> {
         let end = self.stack().read::<true>(|| end);
         match self.task.path() {
-            Some(_) => self.close_call::<true, true>(depth, end),
+            Some(_) => self.crediting(depth, || self.close_call::<true, true>(depth, end)),
             None => self.close_call::<false, true>(depth, end),
         }
     }
@@ -279,7 +315,11 @@ impl<'a> Recorder<'a> {
         };
         if let Some(node) = self.innermost_call(depths) {
             let tree = &self.tables.call_tree;
-            tree.add_calls(tree.marker(node, Marker::Open), 1);
+            let open = tree.marker(node, Marker::Open);
+            tree.add_calls(open, 1);
+            if let Some(stack) = self.innermost_stack(depths) {
+                self.tables.credit(stack, tree, open, 0);
+            }
         }
         self.task.trail().map(Trail::end_calls);
         self.close_scope();

@@ -2,7 +2,7 @@
 
 //! The memory that hooks write their results to.
 
-use super::scope::Scope;
+use super::{scope::Scope, user_stacks::StackRings};
 use crate::{
     profile::{
         callchain::Scratch,
@@ -19,6 +19,7 @@ use crate::{
         table::{FlatTable, Record, Storage, Table},
         trampoline::Counters,
         tree::{Node, NodeId, Tree},
+        user_stack::{Credit, Handle, StackId},
     },
     run::settings::RunConfig,
     sys::{context::Level, cpu::CpuId, memory::Zeroed},
@@ -42,6 +43,7 @@ pub(crate) struct Writer {
     /// The writing CPU's, for the whole run.
     pub(crate) losses: Arc<Losses>,
     pub(super) chunks: Arc<Share>,
+    pub(crate) stack_rings: Option<Arc<StackRings>>,
     /// The run's.
     pub(crate) scope: Arc<Scope>,
 }
@@ -139,6 +141,28 @@ impl CpuTables {
     /// Returns where a hook at `level` collects its callchain.
     pub(crate) fn scratch(&self, level: Level) -> Option<&Scratch> {
         self.callchains.get(level as usize)
+    }
+
+    /// Returns what `user_stacks` calls a node of one of the two trees.
+    #[inline(always)]
+    pub(crate) fn handle(&self, tree: &CallTree, node: NodeId) -> Handle {
+        let is_sampled = core::ptr::eq(tree, &self.sample_tree);
+        Handle::new(self.serial, is_sampled, node.index())
+    }
+
+    /// Tells the reader of `user_stacks` that one call of `node`, with `time`, came from `stack`.
+    #[inline(never)]
+    pub(crate) fn credit(&self, stack: StackId, tree: &CallTree, node: NodeId, time: u64) {
+        let node = self.handle(tree, node);
+        let writer = self
+            .writer
+            .stack_rings
+            .as_deref()
+            .and_then(StackRings::writer);
+        let sent = writer.and_then(|mut writer| writer.credit(Credit { stack, node, time }));
+        if sent.is_none() {
+            self.writer.losses.add(Loss::UserStacks, 1);
+        }
     }
 
     #[inline(never)]

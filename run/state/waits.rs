@@ -90,7 +90,11 @@ impl Recorder<'_> {
         };
         if let Some((node, reason)) = node.zip(reason) {
             let tree = &self.tables.call_tree;
-            tree.add_call(tree.marker(node, reason), ticks);
+            let wait = tree.marker(node, reason);
+            tree.add_call(wait, ticks);
+            if let Some(stack) = self.innermost_stack(last.depths) {
+                self.tables.credit(stack, tree, wait, ticks);
+            }
         }
     }
 

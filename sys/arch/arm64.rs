@@ -370,6 +370,11 @@ pub(super) fn innermost_user_frame(regs: &bindings::pt_regs) -> UserFrame {
     UserFrame { pointer, word_size }
 }
 
+pub(super) fn user_sp_and_lr(regs: &bindings::pt_regs) -> [u64; 2] {
+    let bindings::user_pt_regs { regs, sp, .. } = user_part(regs);
+    [*sp, regs[30]]
+}
+
 /// Returns the code address within a saved return address, if it is one of user space.
 pub(super) fn user_return_address(saved: usize) -> Option<usize> {
     Some(without_signature(saved)).filter(|address| address >> 52 == 0)

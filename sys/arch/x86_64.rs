@@ -344,6 +344,10 @@ pub(super) fn innermost_user_frame(regs: &bindings::pt_regs) -> UserFrame {
     }
 }
 
+pub(super) fn user_sp_and_lr(regs: &bindings::pt_regs) -> [u64; 2] {
+    [regs.sp as u64, 0]
+}
+
 /// Returns the code address within a saved return address, if it is one of user space.
 pub(super) fn user_return_address(saved: usize) -> Option<usize> {
     (saved >> 56 == 0).then_some(saved)

@@ -149,6 +149,7 @@ impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
         self.write(kind, cpu, &entries)
     }
 
+    /// Writes the handles of a tree's nodes, and returns the nodes for the next section.
     fn nodes(
         &mut self,
         tables: &CpuTables,
@@ -158,7 +159,7 @@ impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
     ) -> Result<KVVec<Node>> {
         let mut nodes = KVVec::with_capacity(tree.table().used(), GFP_KERNEL)?;
         let mut scratch = memory::zeros(tree.table().slots().len())?;
-        let mut labels = KVVec::new();
+        let (mut labels, mut handles) = (KVVec::new(), KVVec::new());
         let needs = tables.config.needs;
         let is_followed = code == Code::Hooked && needs.trails();
         let mut narrowing =
@@ -185,8 +186,12 @@ impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
                     .to_ns(if has_hint { 0 } else { visit.self_time })
                     .into(),
             };
+            if tables.writer.stack_rings.is_some() {
+                handles.push(tables.handle(tree, visit.node).0.to_le(), GFP_KERNEL)?;
+            }
             Ok::<_, Error>(nodes.push(node, GFP_KERNEL)?)
         })?;
+        self.write(Kind::Handles, tables.writer.shown_as, &handles)?;
         Ok(nodes)
     }
 

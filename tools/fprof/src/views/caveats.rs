@@ -198,6 +198,7 @@ fn meaning(loss: Loss, info: &Info) -> String {
         | Loss::Parts
         | Loss::Events
         | Loss::UserFrames => more_memory,
+        Loss::UserStacks => "take fewer callchains, or use --unwind fp".into(),
         Loss::ShadowStack => "narrow the run with -f or -N".into(),
         Loss::Recursion => return loss.description().into(),
         Loss::NoFrames if given.is_some() => "leave out --buffer-kb".into(),

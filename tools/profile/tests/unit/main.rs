@@ -25,6 +25,7 @@ mod trail;
 #[cfg(target_arch = "x86_64")]
 mod trampoline;
 mod tree;
+mod user_stack;
 
 use fprof_profile::{
     site::{Place, Site},

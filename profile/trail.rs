@@ -45,7 +45,7 @@ mod hint {
     /// Returns the distance, if it is settled.
     #[inline(always)]
     pub(super) fn distance(hint: u64) -> u64 {
-        (hint & !INDIRECT) as u32 as u64
+        u64::from((hint & !INDIRECT) as u32)
     }
 
     #[inline(always)]

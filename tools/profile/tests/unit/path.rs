@@ -216,11 +216,13 @@ fn all_calls_below_a_lost_root_are_reported_and_none_twice() {
     task.play(&tree, "a b");
     let lost = tree.marker(NodeId::TOP, Marker::Lost);
     assert_eq!(
-        task.path.move_to(&tree, lost, &task.stack, interrupt_root),
+        task.path
+            .move_to(&tree, lost, &task.stack, interrupt_root, |_| None),
         2
     );
     assert_eq!(
-        task.path.move_to(&tree, lost, &task.stack, interrupt_root),
+        task.path
+            .move_to(&tree, lost, &task.stack, interrupt_root, |_| None),
         0
     );
     assert!(!task

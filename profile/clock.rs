@@ -93,6 +93,14 @@ impl TickRate {
         }
     }
 
+    /// Returns the ticks between two moments, without any [jump](Self::jump).
+    #[inline(always)]
+    pub fn elapsed(self, then: Timestamp, now: Timestamp) -> u64 {
+        let ticks = now.ticks.wrapping_sub(then.ticks);
+        // One CPU's clock can be a little behind another's.
+        not_negative(ticks.wrapping_sub(self.jump(then, now)))
+    }
+
     pub(super) fn scale(self, ticks: u128) -> u128 {
         mul_div(ticks, NS_PER_MS, self.khz.get().into())
     }

@@ -16,6 +16,8 @@ use super::{
 /// A kind of detail. Its value is the fill, in sixteenths, at which no more of it is added.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Detail {
+    /// The frames from which a task was woken.
+    WakerFrames = 10,
     /// The user frames of a process that has hardly run, and may be one of thousands.
     BriefProcess = 11,
     /// A root for each process.
@@ -24,6 +26,8 @@ pub enum Detail {
     UserFrames = 13,
     /// A root for each task name.
     NameRoots = 14,
+    /// The parts of a sleep.
+    Wakers = 15,
 }
 
 /// How full a tree and its labels are.

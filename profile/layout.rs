@@ -82,6 +82,7 @@ impl TableKind {
                 (functions * KIB).clamp(least, 960 * KIB) * size_of::<Node>()
             }
             Self::SampleTree if needs.samples => 256 * KIB * size_of::<Node>(),
+            Self::SampleTree if needs.wakers => 64 * KIB * size_of::<Node>(),
             Self::Kept if needs.logs => KEPT_BYTES,
             Self::Labels if needs.samples || needs.stacks => 64 * KIB * size_of::<LabelRecord>(),
             Self::Labels if needs.call_tree => 16 * KIB * size_of::<LabelRecord>(),

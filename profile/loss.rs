@@ -60,6 +60,7 @@ losses! {
     UserStacks = "lost_user_stacks", Interval, "user stacks that could not be unwound, now [truncated]";
     Events = "lost_events", Interval, "nested calls and waits from the calls that were kept";
     Parts = "lost_parts", Interval, "times a function's time off the CPU or in an open call";
+    Wakers = "lost_wakers", Interval, "times who ended a sleep, from where or when";
 }
 
 /// One CPU's loss counters.

@@ -113,20 +113,8 @@ impl Meter {
     /// Returns the time that a sample stands for, or else `period`. `count` is all the cycles that
     /// its counter has seen, unless it is a timer's.
     pub fn weigh(&self, is_idle: bool, count: Option<u64>, period: u64, now: u64) -> u64 {
-        let cycles = count.map(|count| {
-            let seen = self.cycles_seen.load();
-            self.cycles_seen.store(count);
-            // A CPU that comes online again has a new counter.
-            count.checked_sub(seen).unwrap_or(count)
-        });
+        let cycles = count.map(|count| take_count(&self.cycles_seen, count));
         if let Some(cycles) = cycles.filter(|_| !is_idle) {
-            let decayed = |sum: &Local64, new: u64| {
-                sum.store(
-                    sum.load()
-                        .wrapping_sub(sum.load() / DECAY)
-                        .wrapping_add(new),
-                );
-            };
             decayed(
                 &self.recent_ns,
                 self.busy_seen.raise_to(self.busy.read(now)),
@@ -196,6 +184,61 @@ impl Meter {
             self.counting_since.store(now);
         }
         not_negative(now.wrapping_sub(self.counting_since.load())) >= tick
+    }
+}
+
+/// Returns what a counter has gained since `seen`.
+fn take_count(seen: &Local64, count: u64) -> u64 {
+    let before = seen.load();
+    seen.store(count);
+    // A CPU that comes online again has a new counter.
+    count.checked_sub(before).unwrap_or(count)
+}
+
+fn decayed(sum: &Local64, new: u64) {
+    sum.add(new.wrapping_sub(sum.load() / DECAY));
+}
+
+/// How often a hardware event has lately happened on one CPU.
+#[derive(Default)]
+pub struct EventRate {
+    seen: Local64,
+    sampled_at: Local64,
+    /// Decaying sums, whose ratio is the rate.
+    recent_ns: Local64,
+    recent_events: Local64,
+}
+
+impl EventRate {
+    /// The period until the rate is known.
+    pub const FIRST_PERIOD: u64 = 10_000;
+    /// Below this, a counter would mostly count what its own interrupt does.
+    const SHORTEST_PERIOD: u64 = 100;
+    /// A pause counts as at most so many periods, or a flood of samples would follow it.
+    const LONGEST_PAUSE: u64 = 4;
+
+    /// Takes the `count` at a sample, of which one is wanted in each `period`. Returns the events
+    /// since the last.
+    pub fn take(&self, count: u64, period: u64, now: u64) -> u64 {
+        let (events, last) = (take_count(&self.seen, count), self.sampled_at.load());
+        self.sampled_at.store(now);
+        if last != 0 {
+            let longest = period.saturating_mul(Self::LONGEST_PAUSE);
+            decayed(
+                &self.recent_ns,
+                not_negative(now.wrapping_sub(last)).min(longest),
+            );
+            decayed(&self.recent_events, events);
+        }
+        events
+    }
+
+    /// Returns the period that should give the next sample in `ns`.
+    pub fn events_in(&self, ns: u64) -> u64 {
+        let events = scale(ns, self.recent_events.load(), self.recent_ns.load());
+        events.map_or(Self::FIRST_PERIOD, |events| {
+            events.max(Self::SHORTEST_PERIOD)
+        })
     }
 }
 

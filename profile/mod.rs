@@ -11,8 +11,10 @@ pub mod callchain;
 pub mod clock;
 pub mod cost;
 pub mod detail;
+pub mod event;
 pub mod filter;
 pub mod frames;
+pub mod gate;
 pub mod histogram;
 #[cfg(not(loom))]
 pub mod kept;

@@ -40,6 +40,8 @@ pub struct Needs {
     pub parts: bool,
     /// A perf counter, and a tree for its callchains.
     pub samples: bool,
+    /// Probes that tell who ends each sleep, and samples of the waits in that same tree.
+    pub wakers: bool,
 }
 
 impl Needs {

@@ -19,11 +19,25 @@ pub struct Periods {
     pub last: u64,
 }
 
+/// Numbers that have no rhythm in common with a workload.
+#[derive(Default)]
+pub struct Random(Local64);
+
+impl Random {
+    /// Returns the next one below `limit`, which must fit in 32 bits.
+    #[inline(always)]
+    pub fn below(&self, limit: u64) -> u64 {
+        let random = self.0.load().wrapping_mul(0x5851_f42d_4c95_7f2d);
+        self.0.store(random.wrapping_add(0x1405_7b7e_f767_814f));
+        (random >> 32).wrapping_mul(limit) >> 32
+    }
+}
+
 /// One CPU's place between the [`Periods`].
 #[derive(Default)]
 pub struct Pace {
     period: Local64,
-    random: Local64,
+    random: Random,
 }
 
 impl Pace {
@@ -41,10 +55,7 @@ impl Pace {
         self.period
             .store(period.saturating_add(growth).min(periods.last));
 
-        let random = self.random.load().wrapping_mul(0x5851_f42d_4c95_7f2d);
-        self.random
-            .store(random.wrapping_add(0x1405_7b7e_f767_814f));
-        let offset = (random >> 32).wrapping_mul(period / 2) >> 32;
+        let offset = self.random.below(period / 2);
         period.wrapping_sub(period / 4).wrapping_add(offset)
     }
 }

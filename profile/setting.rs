@@ -3,7 +3,7 @@
 //! The settings. From this table the module makes their files, parsers and defaults and a
 //! snapshot's info, and `fprof` knows what to write.
 
-use super::mode::Mode;
+use super::{event::Event, mode::Mode};
 
 /// What a setting's file holds.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -185,6 +185,10 @@ settings! {
     Roots = "roots", AtStart, one_of(&Roots::NAMES, Roots::Name as usize);
     /// What a run does about its own cost.
     Overhead = "overhead", AtStart, one_of(&Overhead::NAMES, Overhead::Ignore as usize);
+    /// Whether waits are followed to their causes.
+    Waits = "waits", AtStart, flag(false);
+    /// What samples count.
+    Event = "event", AtStart, one_of(&Event::CHOICES, 0);
     /// Samples per second and CPU.
     SampleHz = "sample_hz", AtStart, up_to(20_000);
     /// The size of each CPU's ring of user stacks, or 0 to follow frame pointers.

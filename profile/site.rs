@@ -50,11 +50,13 @@ pub enum Marker {
     Profiler,
     /// User frames that are for the reader of `user_stacks` to find.
     UserStack,
+    /// The part of a sleep after the wake-up.
+    Runnable,
 }
 
 impl Marker {
     /// Every marker, in the order of their discriminants.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Sleep,
         Self::Preempted,
         Self::Lost,
@@ -69,6 +71,7 @@ impl Marker {
         Self::Open,
         Self::Profiler,
         Self::UserStack,
+        Self::Runnable,
     ];
 
     /// The name of the marker's symbol.
@@ -88,6 +91,7 @@ impl Marker {
             Self::Open => "[open]",
             Self::Profiler => "[rust_fprof]",
             Self::UserStack => "[user stack]",
+            Self::Runnable => "[wait for CPU]",
         }
     }
 }

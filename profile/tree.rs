@@ -54,6 +54,12 @@ impl NodeId {
     pub fn index(self) -> u32 {
         self.0
     }
+
+    /// Undoes [`Self::index`].
+    #[inline(always)]
+    pub fn from_index(index: u32) -> Self {
+        Self(index)
+    }
 }
 
 /// A node, as [`Tree::walk`] shows it.
@@ -108,6 +114,20 @@ impl<S: Storage<Target = [Node]>> Tree<S> {
             Some((index, _)) => Ok(NodeId(index as u32)),
             None => Err(self.marker(parent, Marker::Lost)),
         }
+    }
+
+    /// Finds a node of detail that can be done without, or adds it if it `may_add` and has room.
+    #[inline(always)]
+    pub fn child_if(
+        &self,
+        parent: NodeId,
+        site: Site,
+        may_add: impl FnOnce() -> bool,
+    ) -> Option<NodeId> {
+        let key = site.key(parent.0);
+        let add = || (!self.is_lost(parent) && may_add()).then(|| self.nodes.find_or_add(key))?;
+        let (index, _) = self.nodes.find(key).or_else(add)?;
+        Some(NodeId(index as u32))
     }
 
     /// Finds or adds a marker, for which even a full tree keeps some room.

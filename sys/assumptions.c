@@ -113,6 +113,7 @@ ASSUME_TYPE(cgroup_get_from_path, struct cgroup *(const char *));
 ASSUME_TYPE(stack_trace_save, unsigned int (unsigned long *, unsigned int, unsigned int));
 ASSUME_TYPE(stack_trace_save_tsk,
 	    unsigned int (struct task_struct *, unsigned long *, unsigned int, unsigned int));
+ASSUME_TYPE(filter_irq_stacks, unsigned int (unsigned long *, unsigned int));
 
 ASSUME(KSYM_NAME_LEN == 512 && KSYM_SYMBOL_LEN <= KSYM_NAME_LEN + 192);
 ASSUME_TYPE(sprint_symbol, int (char *, unsigned long));
@@ -128,7 +129,9 @@ ASSUME_TYPE(tracefs_create_file,
 
 /* tracepoint.rs */
 
+ASSUME_TRACEPOINT(sched_exit_tp, bool);
 ASSUME_TRACEPOINT(sched_switch, bool, struct task_struct *, struct task_struct *, unsigned int);
+ASSUME_TRACEPOINT(sched_waking, struct task_struct *);
 ASSUME_TRACEPOINT(softirq_raise, unsigned int);
 ASSUME_TRACEPOINT(task_newtask, struct task_struct *, u64);
 ASSUME_TRACEPOINT(task_rename, struct task_struct *, const char *);

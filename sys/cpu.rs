@@ -88,6 +88,16 @@ impl Drop for PreemptGuard {
     }
 }
 
+/// Runs `action` with interrupts off, without a word to lockdep, which is traceable.
+#[inline(always)]
+pub(crate) fn without_interrupts<T>(action: impl FnOnce() -> T) -> T {
+    let flags = shims::rust_fprof_irq_save();
+    let result = action();
+    // SAFETY: These are the flags from before, and whatever `action` has changed it has put back.
+    unsafe { shims::rust_fprof_irq_restore(flags) };
+    result
+}
+
 /// Runs `action` with interrupts off on each online CPU that `is_wanted`, and waits for them.
 /// The others get no IPI.
 pub(crate) fn on_some<W, A>(is_wanted: W, action: A)

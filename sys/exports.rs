@@ -92,6 +92,7 @@ unsafe extern "C" {
         size: c_uint,
         skip: c_uint,
     ) -> c_uint;
+    pub(super) fn filter_irq_stacks(entries: *mut c_ulong, count: c_uint) -> c_uint;
     pub(super) fn glob_match(pattern: *const c_char, text: *const c_char) -> bool;
     pub(super) fn sort_r_nonatomic(
         start: *mut c_void,

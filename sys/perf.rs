@@ -4,29 +4,13 @@
 
 use super::{cpu::PreemptOff, shims, unwind::Interrupted};
 
-/// What a counter counts.
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum Source {
-    /// The processor's cycles, which can interrupt any code.
-    Cycles,
-    /// A timer, which waits until interrupts are on.
-    CpuClock,
-}
-
-impl Source {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Cycles => "cycles",
-            Self::CpuClock => "cpu-clock",
-        }
-    }
-}
-
 /// One overflow of a counter.
 pub(crate) struct Overflow<'a> {
     pub(crate) interrupted: Interrupted<'a>,
-    /// All that the counter has counted, unless it is a timer.
-    pub(crate) cycles: Option<u64>,
+    /// All that the counter has counted.
+    pub(crate) count: u64,
+    /// Whether the kernel counts it, and not the processor.
+    pub(crate) is_software: bool,
     /// The overflows since the last tick. None if perf now holds back the next ones for a while.
     pub(crate) interrupts: Option<u64>,
 }
@@ -35,13 +19,13 @@ pub(crate) struct Overflow<'a> {
 #[cfg_attr(not(CONFIG_PERF_EVENTS), expect(dead_code))]
 #[derive(Default)]
 pub(crate) struct Adjustment {
-    /// A new period, in cycles or nanoseconds.
+    /// A new period, in events or nanoseconds.
     pub(crate) period: Option<u64>,
     /// Whether to start [`Overflow::interrupts`] again, in place of a tick that has not come.
     pub(crate) forgive_interrupts: bool,
 }
 
-/// Takes samples, in an interrupt or an NMI.
+/// Takes samples, in an interrupt, an NMI or where a software event happens.
 pub(crate) trait Sampler {
     fn sample(preempt: &PreemptOff, overflow: Overflow<'_>) -> Adjustment;
 }
@@ -73,12 +57,16 @@ mod present {
     unsafe impl Send for Counter {}
 
     impl Counter {
-        /// Starts to sample `cpu`, which must be online, every `period` cycles or nanoseconds.
-        pub(crate) fn new<T: Sampler>(source: Source, period: u64, cpu: CpuId) -> Result<Self> {
-            let cycles = source == Source::Cycles;
+        /// Starts to sample `cpu`, which must be online, every `period` events or nanoseconds.
+        /// The event is given by its `type` and `config`.
+        pub(crate) fn new<T: Sampler>(
+            (kind, config): (u32, u64),
+            period: u64,
+            cpu: CpuId,
+        ) -> Result<Self> {
             // SAFETY: The handler needs no data, and `drop` stops it before the module can go.
             let event = unsafe {
-                shims::rust_fprof_counter_create(cycles, period, cpu.into(), overflow::<T>)
+                shims::rust_fprof_counter_create(kind, config, period, cpu.into(), overflow::<T>)
             };
             let counter = Self(from_err_ptr(event)?);
             // Unlike the system call, that accepts a PMU without an interrupt. And the counter
@@ -105,14 +93,22 @@ mod present {
         _data: *mut exports::perf_sample_data,
         regs: *mut bindings::pt_regs,
     ) {
-        // SAFETY: The caller promises the arguments, and an interrupt is not preempted.
-        let (preempt, regs, pacing, cycles) = unsafe {
-            let cycles = shims::rust_fprof_counter_cycles(event);
-            (PreemptOff::assume(), &*regs, Pacing::new(event), cycles)
+        // SAFETY: The caller promises the arguments, and perf has preemption off.
+        let (preempt, regs, pacing, count, is_software) = unsafe {
+            let count = shims::rust_fprof_counter_count(event);
+            let is_software = shims::rust_fprof_counter_is_software(event);
+            (
+                PreemptOff::assume(),
+                &*regs,
+                Pacing::new(event),
+                count,
+                is_software,
+            )
         };
         let overflow = Overflow {
             interrupted: Interrupted(regs),
-            cycles: (cycles != 0).then_some(cycles),
+            count,
+            is_software,
             interrupts: pacing.interrupts(),
         };
         let adjustment = T::sample(preempt, overflow);
@@ -139,7 +135,11 @@ mod absent {
     pub(crate) enum Counter {}
 
     impl Counter {
-        pub(crate) fn new<T: Sampler>(_source: Source, _period: u64, _cpu: CpuId) -> Result<Self> {
+        pub(crate) fn new<T: Sampler>(
+            _event: (u32, u64),
+            _period: u64,
+            _cpu: CpuId,
+        ) -> Result<Self> {
             // Otherwise all that only `T` uses would be reported as dead code.
             let _ = T::sample;
             Err(errno::not_supported())

@@ -63,6 +63,19 @@ bool rust_fprof_irqs_disabled(void)
 	return irqs_disabled();
 }
 
+unsigned long rust_fprof_irq_save(void)
+{
+	unsigned long flags;
+
+	raw_local_irq_save(flags);
+	return flags;
+}
+
+void rust_fprof_irq_restore(unsigned long flags)
+{
+	raw_local_irq_restore(flags);
+}
+
 struct pt_regs *rust_fprof_irq_regs(void)
 {
 	return get_irq_regs();
@@ -326,14 +339,13 @@ int rust_fprof_may_sample(void)
 #endif
 }
 
-struct perf_event *rust_fprof_counter_create(bool cycles, u64 period, int cpu,
+struct perf_event *rust_fprof_counter_create(u32 type, u64 config, u64 period, int cpu,
 					     perf_overflow_handler_t handler)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
-		.type = cycles ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE,
-		.config = cycles ? PERF_COUNT_HW_CPU_CYCLES :
-				   PERF_COUNT_SW_CPU_CLOCK,
+		.type = type,
+		.config = config,
 		.pinned = 1,
 		.sample_period = period,
 	};
@@ -347,10 +359,14 @@ bool rust_fprof_counter_can_sample(struct perf_event *event)
 	       !(event->pmu->capabilities & PERF_PMU_CAP_NO_INTERRUPT);
 }
 
-/* Returns 0 for a timer. */
-u64 rust_fprof_counter_cycles(struct perf_event *event)
+u64 rust_fprof_counter_count(struct perf_event *event)
 {
-	return event->attr.type == PERF_TYPE_SOFTWARE ? 0 : local64_read(&event->count);
+	return local64_read(&event->count);
+}
+
+bool rust_fprof_counter_is_software(struct perf_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE;
 }
 #endif
 
@@ -365,7 +381,7 @@ bool rust_fprof_user_64bit_mode(struct pt_regs *regs)
 	return user_64bit_mode(regs);
 }
 
-/* Returns false if the unwinder lost its way. */
+/* Without regs, it starts here. Returns false if the unwinder lost its way. */
 bool rust_fprof_unwind(struct pt_regs *regs,
 		       bool (*consume)(void *, unsigned long, bool),
 		       void *cookie)

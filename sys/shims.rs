@@ -29,6 +29,8 @@ unsafe extern "C" {
     pub(super) fn rust_fprof_pointers_of(cpu: c_uint) -> *mut *mut c_void;
     pub(super) safe fn rust_fprof_preemption_point();
     pub(super) safe fn rust_fprof_irqs_disabled() -> bool;
+    pub(super) safe fn rust_fprof_irq_save() -> c_ulong;
+    pub(super) fn rust_fprof_irq_restore(flags: c_ulong);
     pub(super) safe fn rust_fprof_irq_regs() -> *mut pt_regs;
     pub(super) fn rust_fprof_peek(address: c_ulong) -> c_ulong;
     pub(super) safe fn rust_fprof_local_clock() -> u64;
@@ -94,13 +96,15 @@ unsafe extern "C" {
 
     pub(super) safe fn rust_fprof_may_sample() -> c_int;
     pub(super) fn rust_fprof_counter_create(
-        cycles: bool,
+        kind: u32,
+        config: u64,
         period: u64,
         cpu: c_int,
         handler: perf_overflow_handler_t,
     ) -> *mut perf_event;
     pub(super) fn rust_fprof_counter_can_sample(event: *mut perf_event) -> bool;
-    pub(super) fn rust_fprof_counter_cycles(event: *mut perf_event) -> u64;
+    pub(super) fn rust_fprof_counter_count(event: *mut perf_event) -> u64;
+    pub(super) fn rust_fprof_counter_is_software(event: *mut perf_event) -> bool;
     pub(super) fn rust_fprof_user_mode(regs: *const pt_regs) -> bool;
 
     pub(super) fn rust_fprof_lookup(parent: *mut dentry, name: *const c_char) -> *mut dentry;

@@ -172,6 +172,28 @@ impl<'a> Task<'a> {
     }
 }
 
+/// Another task, which the running code is waking.
+///
+/// # Invariants
+///
+/// This CPU holds the task's `pi_lock`, with interrupts off. So no other CPU can put the task on a
+/// runqueue, and it cannot finish its exit.
+#[derive(Clone, Copy)]
+pub(crate) struct Wakee<'a>(pub(super) Task<'a>);
+
+impl<'a> Wakee<'a> {
+    #[inline(always)]
+    pub(crate) fn task(self) -> Task<'a> {
+        self.0
+    }
+
+    /// Returns whether it is on no runqueue, and so cannot be switched in meanwhile.
+    #[inline(always)]
+    pub(crate) fn is_dequeued(self) -> bool {
+        read_once!(self.0, on_rq) == 0
+    }
+}
+
 /// Returns one more than the highest id that a thread can have.
 pub(crate) fn pid_limit() -> usize {
     shims::rust_fprof_pid_limit as usize

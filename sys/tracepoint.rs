@@ -5,7 +5,7 @@
 use super::{
     cpu::{PreemptGuard, PreemptOff},
     exports,
-    task::Task,
+    task::{Task, Wakee},
     tracefs::error_log::refuse,
 };
 use core::ptr;
@@ -28,6 +28,12 @@ pub(crate) trait Observer {
     /// The running task is about to hand its CPU to `next`. Interrupts are off.
     fn switching(preempt: &PreemptOff, departure: Departure, next: Task<'_>);
 
+    /// The running task is about to return from the scheduler, which may have switched to it.
+    fn continuing(preempt: &PreemptOff);
+
+    /// The running task or interrupt is about to make another task runnable.
+    fn waking(preempt: &PreemptOff, wakee: Wakee<'_>);
+
     /// The running task has created `child`, which has not run yet.
     fn forked(preempt: &PreemptOff, child: Task<'_>);
 
@@ -45,6 +51,8 @@ pub(crate) trait Observer {
 #[derive(Clone, Copy)]
 pub(crate) enum Event {
     Switching,
+    Continuing,
+    Waking,
     Forked,
     Renamed,
     Regrouped,
@@ -68,6 +76,9 @@ impl Probe {
     pub(crate) fn new<T: Observer>(event: Event) -> Result<Self> {
         let (name, callback) = match event {
             Event::Switching => (c"sched_switch", sched_switch::<T> as *mut c_void),
+            Event::Continuing => (c"sched_exit_tp", sched_exit::<T> as *mut c_void),
+            // Unlike `sched_wakeup`, this is always in the waker's context.
+            Event::Waking => (c"sched_waking", sched_waking::<T> as *mut c_void),
             // Unlike `sched_process_fork`, this sees the workers of io_uring and vhost too.
             Event::Forked => (c"task_newtask", task_newtask::<T> as *mut c_void),
             Event::Renamed => (c"task_rename", task_rename::<T> as *mut c_void),
@@ -138,6 +149,26 @@ unsafe extern "C" fn sched_switch<T: Observer>(
     };
     // SAFETY: The scheduler has interrupts off, and holds on to `next`.
     unsafe { T::switching(PreemptOff::assume(), departure, Task::from_raw(next)) };
+}
+
+/// # Safety
+///
+/// Only its tracepoint may call this.
+unsafe extern "C" fn sched_exit<T: Observer>(_data: *mut c_void, _is_switch: bool) {
+    // SAFETY: Each caller of `__schedule()` has preemption off, and so has `schedule_tail()`.
+    T::continuing(unsafe { PreemptOff::assume() });
+}
+
+/// # Safety
+///
+/// Only its tracepoint may call this.
+unsafe extern "C" fn sched_waking<T: Observer>(_data: *mut c_void, task: *mut task_struct) {
+    // SAFETY: `try_to_wake_up()` has preemption off, and its caller holds on to `task`.
+    let (preempt, task) = unsafe { (PreemptOff::assume(), Task::from_raw(task)) };
+    // The running task is woken without its lock, and then does not sleep at all.
+    if task.raw != Task::current(preempt).raw {
+        T::waking(preempt, Wakee(task));
+    }
 }
 
 /// # Safety

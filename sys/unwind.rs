@@ -44,6 +44,35 @@ impl<'a> Interrupted<'a> {
             || !store(arch::instruction_pointer(self.0))
             || unwinder.callers(self.0, store)
     }
+
+    /// The same for registers from `perf_fetch_caller_regs()`. No unwinder can start from those,
+    /// but their address is that of a return of the running code.
+    pub(crate) fn caller_frames(
+        self,
+        unwinder: &Unwinder,
+        mut store: impl FnMut(usize) -> bool,
+    ) -> bool {
+        let mut found = false;
+        let is_whole = running_frames(unwinder, |address| {
+            found |= self.address().wrapping_sub(address) <= arch::MCOUNT_INSN_SIZE as usize;
+            !found || store(address)
+        });
+        is_whole && found
+    }
+}
+
+/// Gives `store` the running code's own frames, innermost first, until it declines one.
+///
+/// Returns false if the unwinder could not find the outer frames.
+pub(crate) fn running_frames(unwinder: &Unwinder, store: impl FnMut(usize) -> bool) -> bool {
+    unwinder.own_callers(store)
+}
+
+/// Returns whether a frame is the outermost of a hard or a soft interrupt.
+pub(crate) fn is_interrupt_entry(address: usize) -> bool {
+    let mut frames = [address, 0];
+    // SAFETY: The function reads just these frames.
+    unsafe { exports::filter_irq_stacks(frames.as_mut_ptr(), frames.len() as u32) == 1 }
 }
 
 /// Returns the innermost kernel frames of a task that is off its CPU, without the scheduler's.

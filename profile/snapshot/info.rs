@@ -11,6 +11,8 @@ pub const FUNCTIONS: &str = "functions";
 pub const CLOCK: &str = "clock";
 /// What took the samples.
 pub const SAMPLER: &str = "sampler";
+/// What the samples weigh, if not nanoseconds.
+pub const UNIT: &str = "unit";
 /// How long the interval took.
 pub const DURATION_NS: &str = "duration_ns";
 /// How long the selected tasks were on a CPU, with the hooks and the sampler, and without idle ones.

@@ -12,7 +12,7 @@ declare -rA default=(
 	[graph_time]=1 [sleep_time]=1 [threshold_us]=0 [text_offset]=0 [histogram]=0
 	[below]='' [max_depth]=0 [stacks]=0 [keep_slowest]=0 [keep_failed]=0 [threads]=''
 	[roots]=name [overhead]=ignore [sample_hz]=0 [buffer_kb]=0
-	[user_stacks_kb]=0
+	[user_stacks_kb]=0 [waits]=0 [event]=time
 )
 
 declare -A status hits time_ns average_ns variance

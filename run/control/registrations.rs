@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     profile::{
+        event::Event,
         loss::Loss,
         setting::{Overhead, Setting},
     },
@@ -24,7 +25,6 @@ use crate::{
     sys::{
         hook::Backend,
         internals::{shadow_stack, Mount},
-        perf::Source,
         suspend, task,
         tracepoint::Probe,
         work::Queue,
@@ -130,7 +130,7 @@ impl Registrations {
         self.hooked.as_ref()
     }
 
-    pub(super) fn sample_source(&self) -> Option<Source> {
+    pub(super) fn sample_source(&self) -> Option<Event> {
         self.sampler.as_ref().map(Sampler::source)
     }
 

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     profile::{
+        event::Event,
         loss::Loss,
         site::{Place, Site},
     },
@@ -19,13 +20,7 @@ use crate::{
         state::{HookState, StackReader, TableStore},
         symbols::{self, Catalog, FunctionIds, Object, Places},
     },
-    sys::{
-        clock, errno,
-        internals::Mount,
-        perf::{self, Source},
-        tracefs::error_log::refuse,
-        work::Queue,
-    },
+    sys::{clock, errno, internals::Mount, perf, tracefs::error_log::refuse, work::Queue},
 };
 use core::ops::Range;
 use kernel::{prelude::*, sync::Arc};
@@ -82,7 +77,7 @@ pub(crate) struct Run {
 
     reachable: usize,
     unhooked_functions: u64,
-    sampler: Option<Source>,
+    sampler: Option<Event>,
     cost: Option<Costs>,
     global_filter: &'static str,
     started_at_ns: u64,
@@ -241,7 +236,7 @@ impl Run {
     /// Describes the run and its current interval.
     pub(crate) fn summary(&self) -> Summary {
         Summary {
-            sampler: self.sampler.map_or("off", Source::name),
+            sampler: self.sampler.map_or("off", Event::name),
             functions: self.reachable,
             interval: self.so_far().since(self.until_rotation),
             cost: self.cost,

@@ -3,13 +3,20 @@
 //! A perf counter on each selected CPU that is online.
 
 use crate::{
-    run::{hooks::Sampling, state::HookState},
+    profile::{
+        event::{Event, Origin},
+        meter::EventRate,
+    },
+    run::{
+        hooks::{HardwareEvents, Sampling, SoftwareEvents},
+        state::HookState,
+    },
     sys::{
         clock,
         cpu::{self, CpuId},
         hotplug::{self, Phase},
         memory,
-        perf::{Counter, Source},
+        perf::Counter,
         tracefs::error_log::refuse,
     },
 };
@@ -45,15 +52,31 @@ struct Counters {
 
 impl Counters {
     /// Starts to sample `cpu` if it is selected, and returns by what.
-    fn start(&self, cpu: CpuId) -> Result<Option<Source>> {
+    fn start(&self, cpu: CpuId) -> Result<Option<Event>> {
         if !self.state.cpu(cpu).is_selected() {
             return Ok(None);
         }
+        let config = self.state.global().config();
         // For cycles this guesses at 1 GHz, until the first samples have measured the frequency.
-        let period = self.state.global().config().periods.first;
-        let create =
-            |source| Ok::<_, Error>((source, Counter::new::<Sampling>(source, period, cpu)?));
-        let (source, counter) = create(Source::Cycles).or_else(|_| create(Source::CpuClock))?;
+        let of_time = |event: Event| {
+            Counter::new::<Sampling>(event.attributes(), config.periods.first, cpu)
+                .map(|counter| (event, counter))
+        };
+        let (source, counter) = match config.event.map(|event| (event, event.origin())) {
+            None => of_time(Event::Cycles).or_else(|_| of_time(Event::CpuClock))?,
+            Some((event, Origin::Timer)) => of_time(event)?,
+            Some((event, Origin::Hardware)) => {
+                let period = EventRate::FIRST_PERIOD;
+                (
+                    event,
+                    Counter::new::<HardwareEvents>(event.attributes(), period, cpu)?,
+                )
+            }
+            Some((event, Origin::Fault | Origin::Scheduler)) => (
+                event,
+                Counter::new::<SoftwareEvents>(event.attributes(), 1, cpu)?,
+            ),
+        };
         self.slots.lock()[cpu::index(cpu)].counter = Some(counter);
         Ok(Some(source))
     }
@@ -79,12 +102,29 @@ impl hotplug::Watcher for Counters {
     }
 }
 
+fn refusal(event: Option<Event>, cpu: CpuId, error: Error) -> Error {
+    let cpu = cpu.as_u32();
+    let hardware = event.filter(|event| event.origin() == Origin::Hardware);
+    match hardware.map(Event::name) {
+        Some(name) if error == EBUSY => {
+            refuse!(
+                error,
+                "CPU {cpu} has no free counter that can interrupt for {name}"
+            )
+        }
+        Some(name) if error != ENOMEM && error != EACCES => {
+            refuse!(error, "CPU {cpu} has no counter for {name}")
+        }
+        _ => refuse!(error, "perf cannot sample CPU {cpu}: {error:?}"),
+    }
+}
+
 /// Samples until it is dropped.
 pub(super) struct Sampler {
     _hotplug: hotplug::Registration<Counters>,
     counters: Arc<Counters>,
     /// The worst source that a CPU had at the start.
-    source: Source,
+    source: Event,
 }
 
 impl Sampler {
@@ -96,12 +136,12 @@ impl Sampler {
         let counters = Arc::pin_init(counters, GFP_KERNEL)?;
 
         let lock = hotplug::Lock::new();
-        let mut source = Source::Cycles;
+        let event = counters.state.global().config().event;
+        let mut source = event.unwrap_or(Event::Cycles);
         for cpu in cpu::online() {
-            let refused =
-                |error| refuse!(error, "perf cannot sample CPU {}: {error:?}", cpu.as_u32());
-            if counters.start(cpu).map_err(refused)? == Some(Source::CpuClock) {
-                source = Source::CpuClock;
+            let started = counters.start(cpu);
+            if started.map_err(|error| refusal(event, cpu, error))? == Some(Event::CpuClock) {
+                source = Event::CpuClock;
             }
         }
         Ok(Self {
@@ -111,7 +151,7 @@ impl Sampler {
         })
     }
 
-    pub(super) fn source(&self) -> Source {
+    pub(super) fn source(&self) -> Event {
         self.source
     }
 

@@ -7,13 +7,16 @@
 
 mod chains;
 mod counting;
+mod events;
 mod following;
 mod keeping;
 mod sampling;
 mod scheduling;
 mod stacks;
 mod timing;
+mod waiting;
 
+pub(crate) use events::{HardwareEvents, SoftwareEvents};
 pub(crate) use keeping::IN_INTERRUPT;
 pub(crate) use sampling::Sampling;
 pub(crate) use scheduling::{probes, Scheduling};

@@ -8,9 +8,10 @@ use crate::{
         callchain::Callchain,
         detail,
         loss::Loss,
-        site::{Marker, Place},
+        site::{Marker, Place, Site},
         trail::Trail,
         tree::NodeId,
+        user_stack::StackId,
     },
     run::{
         state::{CpuState, CpuTables, Process, SlowPath},
@@ -37,11 +38,11 @@ impl Sampler for Sampling {
         };
         let (meter, own_time, config) = (cpu.meter(), cpu.own_time(), cpu.global().config());
         let (now, period) = (clock::local_ns(), cpu.pace().period(config.periods));
-        let (is_timer, throttled) = (overflow.cycles.is_none(), overflow.interrupts.is_none());
+        let (is_timer, throttled) = (overflow.is_software, overflow.interrupts.is_none());
         let is_idle = Task::current(preempt).is_idle();
         cpu.losses()
             .add(Loss::Throttled, meter.take_withheld(period, now));
-        let weight = meter.weigh(is_idle, overflow.cycles, period, now);
+        let weight = meter.weigh(is_idle, (!is_timer).then_some(overflow.count), period, now);
         meter.set_throttled(throttled, period, now);
 
         let admitted = cpu.admits(preempt);
@@ -52,18 +53,15 @@ impl Sampler for Sampling {
         }
         let own = own_time.take().min(weight);
         if admitted {
-            let slow = SlowPath::enter(cpu, preempt);
+            let (slow, was_unwinding) = (SlowPath::enter(cpu, preempt), cpu.is_muted());
             match slow.tables() {
                 Some(tables) => slow.unprofiled(|| {
-                    let sample = Sample {
-                        slow: &slow,
-                        preempt,
-                        tables,
-                        interrupted: overflow.interrupted,
-                    };
+                    let (sample, code) =
+                        (Sample::new(&slow, preempt, tables), overflow.interrupted);
                     match config.needs.trails() {
-                        true => sample.add_by_trail(weight, own, is_timer),
-                        false => sample.add_by_unwinding(weight),
+                        true if was_unwinding => sample.add_overhead(weight, 1),
+                        true => sample.add_by_trail(code, weight, own, is_timer),
+                        false => sample.add_by_unwinding(code, weight),
                     }
                 }),
                 None => cpu.losses().add(Loss::Samples, 1),
@@ -90,29 +88,52 @@ impl Sampler for Sampling {
     }
 }
 
+/// Returns the addresses of `count` functions among `sites`, after the first `skipped`.
+pub(super) fn addresses(
+    sites: impl Iterator<Item = Site>,
+    skipped: usize,
+    count: usize,
+) -> impl Iterator<Item = usize> {
+    // `skip` and `take` together could panic.
+    let numbered = sites
+        .filter_map(address_of)
+        .zip(0..skipped.wrapping_add(count));
+    numbered.filter_map(move |(address, index)| (index >= skipped).then_some(address))
+}
+
 /// One sample that belongs in the profile.
-struct Sample<'a> {
+pub(super) struct Sample<'a> {
     slow: &'a SlowPath<'a>,
     preempt: &'a PreemptOff,
     tables: &'a CpuTables,
-    interrupted: Interrupted<'a>,
 }
 
-impl Sample<'_> {
-    fn add_by_unwinding(&self, weight: u64) {
+impl<'a> Sample<'a> {
+    pub(super) fn new(
+        slow: &'a SlowPath<'a>,
+        preempt: &'a PreemptOff,
+        tables: &'a CpuTables,
+    ) -> Self {
+        Self {
+            slow,
+            preempt,
+            tables,
+        }
+    }
+
+    fn add_by_unwinding(&self, interrupted: Interrupted<'_>, weight: u64) {
         self.add(None, weight, |unwinder, chain| {
-            self.interrupted
-                .kernel_frames(unwinder, |address| chain.store(address as u64))
+            interrupted.kernel_frames(unwinder, |address| chain.store(address as u64))
         });
     }
 
     /// Takes the kernel's frames from the call tree, which unlike the stack has the tail calls.
     ///
     /// `own` is the sampler's part in `weight`.
-    fn add_by_trail(&self, weight: u64, own: u64, is_timer: bool) {
+    fn add_by_trail(&self, interrupted: Interrupted<'_>, weight: u64, own: u64, is_timer: bool) {
         let (cpu, calls) = (self.slow.cpu(), &self.tables.call_tree);
         let mut work = weight.wrapping_sub(own);
-        if self.interrupted.in_user_mode() || Task::current(self.preempt).is_in_guest() {
+        if interrupted.in_user_mode() || Task::current(self.preempt).is_in_guest() {
             self.add_overhead(own, 0);
             if self.tables.writer.scope.has_all_paths() {
                 self.add(None, work, |_, _| true);
@@ -120,8 +141,8 @@ impl Sample<'_> {
             return;
         }
 
-        let address = self.interrupted.address();
-        let stack = Stack::of(self.interrupted, cpu.global().landmarks(), self.preempt);
+        let address = interrupted.address();
+        let stack = Stack::of(interrupted, cpu.global().landmarks(), self.preempt);
         let lane = self.slow.lane(IrqContext::current().interrupted(), &stack);
         let last_call = lane.map(|(_, lane)| lane.trail.last_call());
         let node = lane.and_then(|(_, lane)| {
@@ -164,9 +185,7 @@ impl Sample<'_> {
             return;
         };
         self.add(interrupt, work, |_, chain| {
-            let end = too_deep.wrapping_add(inside);
-            let path = sites().filter_map(address_of).zip(0..end);
-            let path = path.filter_map(|(address, index)| (index >= too_deep).then_some(address));
+            let path = addresses(sites(), too_deep, inside);
             let leaf = (too_deep == 0 && inside < scope.levels()).then_some(address);
             leaf.into_iter()
                 .chain(path)
@@ -188,14 +207,34 @@ impl Sample<'_> {
         detail::root_of(&label, &self.tables.sample_tree, &self.tables.labels)
     }
 
-    /// Adds the frames that `kernel_frames` stores: below `interrupt`, or else below the task and
-    /// its user frames.
-    fn add(
+    /// Counts it at the end of [`Self::path`].
+    pub(super) fn add(
         &self,
         interrupt: Option<Marker>,
         weight: u64,
         kernel_frames: impl FnOnce(&Unwinder, &mut Callchain<'_>) -> bool,
     ) {
+        let (end, stack) = self.path(interrupt, kernel_frames);
+        self.tables.sample_tree.add_calls(end, 1);
+        self.add_time(end, stack, weight);
+    }
+
+    /// Adds to a node at or below the end of [`Self::path`].
+    pub(super) fn add_time(&self, node: NodeId, stack: Option<StackId>, time: u64) {
+        let tree = &self.tables.sample_tree;
+        tree.add_time(node, time);
+        if let Some(stack) = stack {
+            self.tables.credit(stack, tree, node, time);
+        }
+    }
+
+    /// Finds or adds the frames that `kernel_frames` stores: below `interrupt`, or else below the
+    /// task and its user frames. Also returns the stack that has those, if one does.
+    pub(super) fn path(
+        &self,
+        interrupt: Option<Marker>,
+        kernel_frames: impl FnOnce(&Unwinder, &mut Callchain<'_>) -> bool,
+    ) -> (NodeId, Option<StackId>) {
         let (tree, global) = (&self.tables.sample_tree, self.slow.cpu().global());
         let lose = |loss| self.tables.writer.losses.add(loss, 1);
         let root = match interrupt {
@@ -204,20 +243,23 @@ impl Sample<'_> {
         };
         let (Ok(root) | Err(root)) = root.inspect_err(|_| lose(Loss::Roots));
 
+        let mut stack = None;
         let end = if Task::current(self.preempt).is_in_guest() {
             // The registers are the host's, at the point where it entered the guest.
             tree.child(root, Marker::Guest.into())
         } else {
-            let chain = match interrupt {
-                Some(_) => chains::take_kernel_part(self.slow, kernel_frames),
-                None => chains::take(self.slow, self.preempt, kernel_frames),
+            // A run without a counter has not asked for the permission to see user addresses.
+            let chain = match interrupt.is_none() && self.tables.config.needs.samples {
+                true => chains::take(self.slow, self.preempt, kernel_frames),
+                false => chains::take_kernel_part(self.slow, kernel_frames),
             };
             let process = Process::current(global, self.preempt);
             chain.map_or(Err(root), |chain| {
-                process.merge(&chain, self.tables, tree, root, weight)
+                stack = chain.stack();
+                process.find(&chain, self.tables, tree, root)
             })
         };
         let (Ok(end) | Err(end)) = end.inspect_err(|_| lose(Loss::Samples));
-        tree.add_call(end, weight);
+        (end, stack)
     }
 }

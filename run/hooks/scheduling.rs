@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What a run does when tasks switch, fork, or change their name or their control group, when a
+//! What a run does when tasks switch, wake, fork, or change their name or their control group, when a
 //! soft interrupt is raised, and when the system is suspended.
 
+use super::waiting;
 use crate::{
     run::state::{fast_path, CpuState, GlobalState, SlowPath},
     sys::{
         cpu::PreemptOff,
         suspend,
-        task::Task,
+        task::{Task, Wakee},
         tracepoint::{Departure, Event, Observer, Probe},
     },
 };
@@ -24,9 +25,11 @@ pub(crate) fn probes(global: &GlobalState) -> Result<KVec<Probe>> {
             Event::Switching,
             needs.task_state || global.config().is_metered() || filters_calls,
         ),
+        (Event::Continuing, needs.wakers),
+        (Event::Waking, needs.wakers),
         (Event::Forked, needs.task_state || tasks.has_threads()),
         (Event::Renamed, has_paths),
-        (Event::SoftirqRaised, has_paths),
+        (Event::SoftirqRaised, has_paths || needs.wakers),
         (Event::Regrouped, needs.entries && tasks.has_cgroup()),
     ];
 
@@ -51,6 +54,16 @@ impl Observer for Scheduling {
             Some(slow) => slow.switch(departure, next),
             None => fast_path::close(preempt),
         }
+    }
+
+    #[inline(always)]
+    fn continuing(preempt: &PreemptOff) {
+        waiting::continuing(preempt);
+    }
+
+    #[inline(always)]
+    fn waking(preempt: &PreemptOff, wakee: Wakee<'_>) {
+        waiting::waking(preempt, wakee);
     }
 
     fn forked(preempt: &PreemptOff, child: Task<'_>) {

@@ -6,6 +6,7 @@ use super::values::{Settings, DEFAULT_SAMPLE_HZ};
 use crate::{
     profile::{
         clock::TickRate,
+        event::Event,
         kept::Quota,
         mode::Needs,
         pace::{self, Periods},
@@ -31,7 +32,7 @@ pub(crate) struct RunConfig {
     pub(crate) quota: Quota,
     /// Whether the snapshot has the call tree, which `count` mode may need just for its scope.
     pub(crate) shows_tree: bool,
-    /// Whether the call tree has a task's time outside its calls too.
+    /// Whether the profile has a task's time outside its calls too.
     pub(crate) whole_time: bool,
     /// Whether that includes the waits that began before the run.
     pub(crate) first_waits: bool,
@@ -39,6 +40,8 @@ pub(crate) struct RunConfig {
     pub(crate) stack_ring_bytes: usize,
     /// The time between two samples of a busy CPU, if the run takes any.
     pub(crate) periods: Periods,
+    /// What the samples are of, if that was chosen.
+    pub(crate) event: Option<Event>,
 }
 
 impl RunConfig {
@@ -59,21 +62,24 @@ impl RunConfig {
         };
         let has_below = !settings.list(Setting::Below).is_empty();
         let scope = has_below || max_depth != 0 || quota.total() != 0;
-        let whole_time =
-            needs.trails() || (needs.call_tree && measures && hooks_all && !has_below && !stacks);
+        let wakers = settings.is_on(Setting::Waits);
+        let whole_time = needs.trails()
+            || (wakers && !needs.entries)
+            || (needs.call_tree && measures && hooks_all && !has_below && !stacks);
         // Only a trail tells a hook on entries alone what a call is within.
         let adds_trails = scope && !needs.returns;
         let sleep_time = settings.is_on(Setting::SleepTime);
         Self {
             needs: Needs {
                 histograms: settings.is_on(Setting::Histogram),
-                task_state: needs.task_state || adds_trails,
+                task_state: needs.task_state || adds_trails || wakers,
                 call_tree: needs.call_tree || adds_trails || stacks,
                 stacks,
                 scope,
                 logs: quota.total() != 0,
                 parts: needs.returns && !needs.call_tree && measures,
                 samples: needs.samples || sample_hz != 0,
+                wakers,
                 ..needs
             },
             clock,
@@ -105,7 +111,13 @@ impl RunConfig {
                     last: NS_PER_SECOND / DEFAULT_SAMPLE_HZ,
                 },
             },
+            event: settings.event(),
         }
+    }
+
+    /// Returns the event of which samples weigh a number, unless they weigh time.
+    pub(crate) fn counted_event(&self) -> Option<Event> {
+        self.event.filter(|event| event.is_counted())
     }
 
     /// Whether the run keeps account of who has each CPU.

@@ -5,6 +5,7 @@
 use super::list::{List, ListSetting};
 use crate::{
     profile::{
+        event::Event,
         mode::Mode,
         setting::{Overhead, Roots, Setting, Syntax},
     },
@@ -63,6 +64,14 @@ impl Settings {
         let (mode, needs) = (self.mode(), self.mode().needs());
         let is_set = |setting| self.is_on(setting) || !self.list(setting).is_empty();
         let counts_stacks = !needs.returns && is_set(Setting::Stacks);
+        let counted = self.event().filter(|event| event.is_counted());
+        if let Some(event) = counted.filter(|_| is_set(Setting::Waits)) {
+            let event = event.name();
+            return Err(refuse!(
+                EINVAL,
+                "waits needs samples of time, and not of {event}"
+            ));
+        }
         let rules = [
             (
                 Setting::Stacks,
@@ -71,6 +80,12 @@ impl Settings {
             ),
             (Setting::KeepSlowest, needs.returns, "of time or graph"),
             (Setting::KeepFailed, needs.returns, "of time or graph"),
+            (
+                Setting::Waits,
+                needs.call_tree || needs.samples,
+                "of graph, paths or sample",
+            ),
+            (Setting::Event, !needs.entries, "of sample"),
             (Setting::Below, needs.entries, "that hooks functions"),
             (Setting::MaxDepth, needs.entries, "that hooks functions"),
             (Setting::Below, !counts_stacks, "of graph if stacks is on"),
@@ -100,6 +115,7 @@ impl Settings {
         self.check_together()?;
         let (mut copy, needs) = (self.try_clone()?, self.mode().needs());
         copy.numbers[Setting::SleepTime as usize] &= u64::from(hook::sleep_time_option());
+        copy.numbers[Setting::Waits as usize] &= copy.number(Setting::SleepTime);
         copy.numbers[Setting::Histogram as usize] &= u64::from(needs.returns);
         // With trails, 0 is a rate that adapts.
         if needs.samples && !needs.trails() && self.number(Setting::SampleHz) == 0 {
@@ -122,6 +138,10 @@ impl Settings {
 
     pub(crate) fn overhead(&self) -> Overhead {
         Overhead::ALL[self.number(Setting::Overhead) as usize]
+    }
+
+    pub(crate) fn event(&self) -> Option<Event> {
+        Event::chosen(self.number(Setting::Event) as usize)
     }
 
     pub(crate) fn has_process_roots(&self) -> bool {

@@ -45,25 +45,8 @@ impl Process {
         }
     }
 
-    /// Finds or adds the path of `chain` below `root`, in a `tree` of `tables`, for one sample
-    /// that adds `time` at its end or below.
-    pub(crate) fn merge(
-        self,
-        chain: &Callchain<'_>,
-        tables: &CpuTables,
-        tree: &CallTree,
-        root: NodeId,
-        time: u64,
-    ) -> Result<NodeId, NodeId> {
-        let found = self.find(chain, tables, tree, root);
-        if let Some(stack) = chain.stack() {
-            let (Ok(end) | Err(end)) = found;
-            tables.credit(stack, tree, end, time);
-        }
-        found
-    }
-
-    /// The same for a caller that sees to the [credit](CpuTables::credit) itself.
+    /// Finds or adds the path of `chain` below `root`, in a `tree` of `tables`. The caller sees to
+    /// the [credit](CpuTables::credit).
     pub(crate) fn find(
         self,
         chain: &Callchain<'_>,

@@ -3,6 +3,7 @@
 //! A run's state on one CPU.
 
 use super::{
+    causes::PendingSample,
     global::GlobalState,
     lanes::Lanes,
     running::RunningTask,
@@ -12,10 +13,11 @@ use super::{
 use crate::{
     profile::{
         clock::{Skew, Timestamp},
+        gate::Gate,
         label::TaskLabel,
         local64::{barrier, Local64},
         loss::Losses,
-        meter::{Activity, Meter, OwnTime},
+        meter::{Activity, EventRate, Meter, OwnTime},
         pace::Pace,
         rotation::{Held, Hold},
     },
@@ -57,6 +59,9 @@ pub(crate) struct CpuState {
     meter: Meter,
     pace: Pace,
     own_time: OwnTime,
+    event_rate: EventRate,
+    gate: Gate,
+    pending_sample: PendingSample,
     /// What `meter` last said of the selected tasks' time. Its clock is this CPU's alone.
     cpu_time_ns: Local64,
     lanes: Lanes,
@@ -106,6 +111,9 @@ impl CpuState {
             meter: Meter::default(),
             pace: Pace::default(),
             own_time: OwnTime::default(),
+            event_rate: EventRate::default(),
+            gate: Gate::default(),
+            pending_sample: PendingSample::default(),
             cpu_time_ns: Local64::default(),
             own_softirq: Local64::default(),
             idle_label: TaskLabel::default().renamed(idle_name.to_bytes()),
@@ -148,6 +156,21 @@ impl CpuState {
         &self.own_time
     }
 
+    #[inline(always)]
+    pub(crate) fn event_rate(&self) -> &EventRate {
+        &self.event_rate
+    }
+
+    #[inline(always)]
+    pub(crate) fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    #[inline(always)]
+    pub(crate) fn pending_sample(&self) -> &PendingSample {
+        &self.pending_sample
+    }
+
     pub(super) fn cpu_time_ns(&self) -> &Local64 {
         &self.cpu_time_ns
     }
@@ -186,7 +209,7 @@ impl CpuState {
     }
 
     #[inline(always)]
-    pub(super) fn timestamp(&self, preempt: &PreemptOff) -> Timestamp {
+    pub(crate) fn timestamp(&self, preempt: &PreemptOff) -> Timestamp {
         let config = self.global.config();
         self.skew
             .stamp(config.rate, config.clock.now(preempt), clock::local_ns)
@@ -213,7 +236,7 @@ impl CpuState {
     /// Returns whether [`Self::admits`] will stay true until something closes the fast path.
     #[inline(always)]
     pub(super) fn is_steady(&self, preempt: &PreemptOff) -> bool {
-        !self.running.is_switching(preempt) && self.muted.load() == 0 && !self.is_suspending()
+        !self.running.is_switching(preempt) && !self.is_muted() && !self.is_suspending()
     }
 
     /// Returns what running `task` means to the sampler.
@@ -237,6 +260,12 @@ impl CpuState {
         barrier();
         self.muted.store(outer);
         result
+    }
+
+    /// Returns whether an unwinder is running, or has been interrupted.
+    #[inline(always)]
+    pub(crate) fn is_muted(&self) -> bool {
+        self.muted.load() != 0
     }
 
     #[inline(always)]

@@ -13,7 +13,7 @@ use super::{
     user_stacks::{StackReader, StackRings},
 };
 use crate::{
-    profile::{clock::Timestamp, loss::Loss, owners::Owner, site::Site},
+    profile::{clock::Timestamp, loss::Loss, site::Site},
     sys::{
         cpu::{self, CpuId, PreemptGuard},
         hotplug, memory,
@@ -206,14 +206,10 @@ impl HookState {
     /// reach the run.
     pub(crate) fn abandon_open_calls(&self, end: Timestamp) {
         let with_tables = self.cpus.iter().find(|cpu| cpu.has_tables());
-        if let Some(cpu) = with_tables.filter(|_| self.global.config().first_waits) {
+        if let Some(cpu) = with_tables.filter(|_| self.global.config().whole_time) {
             task::for_each_thread(|thread| {
-                let state = self
-                    .global
-                    .pool()
-                    .find(Owner::new(thread.identity() as u64));
-                if state.is_none_or(TaskState::is_unseen) && !thread.is_zombie() {
-                    SlowPath::enter(cpu, &PreemptGuard::new()).add_first_wait(thread, end);
+                if !thread.is_zombie() {
+                    SlowPath::enter(cpu, &PreemptGuard::new()).add_last_wait(thread, end);
                 }
             });
         }

@@ -12,6 +12,7 @@
 
 mod access;
 mod callers;
+mod causes;
 mod cpu;
 pub(crate) mod fast_path;
 mod global;
@@ -29,6 +30,7 @@ mod task;
 mod trampoline;
 mod user_stacks;
 mod waits;
+mod wakeup;
 
 pub(crate) use access::HookAccess;
 pub(crate) use callers::{kernel_site, Process};
@@ -43,3 +45,4 @@ pub(crate) use slow_path::SlowPath;
 pub(crate) use store::TableStore;
 pub(crate) use tables::{CallTree, CpuTables, Layout};
 pub(crate) use user_stacks::StackReader;
+pub(crate) use wakeup::{Waker, Wakeup};

@@ -2,8 +2,8 @@
 
 //! The [`TaskState`] of all tasks.
 //!
-//! A task gets one when it is first switched in, and keeps it until it exits. Only the scheduler's
-//! probe claims and frees them, so function hooks share no write with another CPU.
+//! A task gets one when it is first switched in or woken, and keeps it until it exits. Only the scheduler's
+//! probes claim and free them, so function hooks share no write with another CPU.
 
 use super::{
     callers::Callers,
@@ -132,7 +132,7 @@ impl Pool {
         self.may_grow && self.capacity.load(Relaxed) < Self::capacity_for(demand)
     }
 
-    /// Returns the state of `owner`, which only one CPU at a time may ask for.
+    /// Returns the state of `owner`, which no other CPU may be claiming.
     pub(super) fn find(&self, owner: Owner) -> Option<&TaskState> {
         let (segment, index) = self.directory.find(owner, self.segments())?;
         segment.states.get(index)

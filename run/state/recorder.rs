@@ -8,6 +8,7 @@ use super::{
     scope::OpenScope,
     tables::CpuTables,
     task::{SchedState, TaskState},
+    wakeup::Wakeup,
 };
 use crate::{
     profile::{
@@ -61,6 +62,10 @@ impl<'a> Recorder<'a> {
     #[inline(always)]
     pub(crate) fn stack(self) -> &'a Stack {
         self.task.stack()
+    }
+
+    pub(crate) fn wakeup(self) -> &'a Wakeup {
+        &self.task.wakeup
     }
 
     #[inline(always)]
@@ -307,7 +312,7 @@ impl<'a> Recorder<'a> {
 
     /// Closes the calls that will not be seen to return, because the task or the run has ended.
     pub(super) fn abandon_calls(self, now: Timestamp) {
-        self.switch_in(None, now);
+        self.switch_in(None, now, false);
         let last = self.task.last_switch_out();
         let (end, depths) = match last.state {
             SchedState::Exited => (last.at.ticks, last.depths),

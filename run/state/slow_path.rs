@@ -10,12 +10,11 @@ use super::{
     recorder::Recorder,
     tables::CpuTables,
     task::{SchedState, SwitchOut, TaskState},
-    waits,
 };
 use crate::{
     profile::{
-        clock::Timestamp, detail, frames::MAX_DEPTH, label::TaskLabel, loss::Loss, meter::Activity,
-        owners::Owner, rotation::Held, site::Marker, trail::Trail, tree::NodeId,
+        clock::Timestamp, detail, frames::MAX_DEPTH, loss::Loss, meter::Activity, owners::Owner,
+        rotation::Held, site::Marker, trail::Trail, tree::NodeId,
     },
     sys::{
         clock,
@@ -241,7 +240,9 @@ impl<'a> SlowPath<'a> {
             if let Some(idle) = self.cpu.running().last_switched_in(self.preempt) {
                 self.abandon_calls(idle, now);
             }
-            self.bind(self.idle_owner(), 0, Some(*self.cpu.idle_label()), now);
+            if let Some(idle) = self.bind(self.idle_owner(), 0) {
+                idle.switch_in(Some(*self.cpu.idle_label()), now, true);
+            }
         }
     }
 
@@ -267,11 +268,16 @@ impl<'a> SlowPath<'a> {
             true => self.idle_owner(),
             false => Owner::new(task.identity() as u64),
         };
-        let Some((recorder, was_unseen)) = self.bind(owner, task.thread_id(), label, now) else {
+        let Some(recorder) = self.bind(owner, task.thread_id()) else {
             return;
         };
+        let was_unseen = recorder.task.is_unseen();
+        let mut wait = recorder.switch_in(label, now, true);
         if was_unseen && has_waited {
-            self.add_first_wait(task, now);
+            wait = self.end_first_wait(recorder, task, now);
+        }
+        if let Some(wait) = wait.filter(|_| has_waited) {
+            self.cpu.offer_wait(recorder, wait, now);
         }
         if !global.config().needs.returns {
             return;
@@ -294,25 +300,9 @@ impl<'a> SlowPath<'a> {
         }
     }
 
-    /// Accounts for a task that no hook has seen since the run began, and that is off its CPU.
-    #[cold]
-    pub(super) fn add_first_wait(&self, task: Task<'_>, now: Timestamp) {
-        let global = self.cpu.global();
-        if let Some((tables, ticks)) = self.tables().zip(global.first_wait(task, now.ticks)) {
-            self.cpu
-                .muted(|| waits::add_first_wait(tables, task, &global.label(task), ticks));
-        }
-    }
-
-    /// Makes `owner` the running task. Also returns whether it had not run since the run began.
+    /// Makes `owner` the running task. [`Recorder::switch_in`] must follow.
     #[inline(always)]
-    fn bind(
-        &self,
-        owner: Owner,
-        thread_id: u32,
-        label: Option<TaskLabel>,
-        now: Timestamp,
-    ) -> Option<(Recorder<'_>, bool)> {
+    fn bind(&self, owner: Owner, thread_id: u32) -> Option<Recorder<'_>> {
         let admitted = self.cpu.global().tasks().admits_thread(thread_id);
         let owner = self.tables().and(admitted.then_some(owner));
         // Outside `cpus` calls only end, and a task that has any has a state.
@@ -320,14 +310,12 @@ impl<'a> SlowPath<'a> {
             .cpu
             .running()
             .switch_in(owner, self.cpu.is_selected())?;
-        let (recorder, was_unseen) = (self.recorder(state)?, state.is_unseen());
-        if was_unseen {
+        if state.is_unseen() {
             let (cost, skipped) = self.cpu.global().subtracted();
             state.stack().set_cost(cost);
             state.skip_cost.store(skipped);
         }
-        recorder.switch_in(label, now);
-        Some((recorder, was_unseen))
+        self.recorder(state)
     }
 
     /// An idle task needs its state before its CPU starts, when a module cannot know its address.
@@ -397,7 +385,7 @@ impl<'a> SlowPath<'a> {
         self.cpu.losses().add(Loss::Throttled, withheld);
 
         let idle_ns = meter.take_unsampled_idle(now);
-        if idle_ns != 0 {
+        if idle_ns != 0 && config.counted_event().is_none() {
             let (Ok(root) | Err(root)) =
                 detail::root_of(self.cpu.idle_label(), tree, &tables.labels);
             tree.add_time(tree.marker(root, Marker::Idle), idle_ns);
@@ -418,6 +406,23 @@ impl<'a> SlowPath<'a> {
             }
             result
         })
+    }
+
+    /// The same for a probe, whose time would otherwise be that of the running task's calls.
+    pub(crate) fn unwinding(&self, action: impl FnOnce()) {
+        let clock = || self.cpu.global().config().clock.now(self.preempt);
+        let began = clock();
+        self.unprofiled(action);
+        let timed = self
+            .running_task()
+            .filter(|recorder| recorder.tables.config.needs.returns);
+        if let Some(recorder) = timed {
+            let ticks = clock().wrapping_sub(began);
+            recorder.tables.unwinding.add(ticks);
+            if recorder.subtracts() {
+                recorder.stack().subtract(ticks);
+            }
+        }
     }
 
     /// Notes the time before the system is suspended. Until [`Self::resume`], no call is timed.

@@ -95,7 +95,7 @@ impl CpuTables {
 
         let cpu = writer.cpu;
         let callchains = Zeroed::new(
-            usize::from(config.needs.callchains()) * Level::COUNT,
+            usize::from(config.needs.callchains() || config.needs.wakers) * Level::COUNT,
             Some(cpu),
         )?;
         let counts = table(layout[TableKind::Counts], cpu)?;

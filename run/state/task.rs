@@ -2,10 +2,10 @@
 
 //! What a run knows of one task.
 
-use super::{callers::Callers, scope::OpenScope};
+use super::{callers::Callers, scope::OpenScope, wakeup::Wakeup};
 use crate::profile::{
     clock::Timestamp, frames::Stack, label::TaskLabel, local64::Local64, log::Log,
-    owners::Ownership, path::Path, trail::Trail,
+    owners::Ownership, path::Path, site::Marker, trail::Trail,
 };
 use crate::sys::cpu::CpuId;
 // The kernel crate's atomics are calls into C, which a hook cannot afford.
@@ -37,6 +37,16 @@ impl SchedState {
         Self::Exited,
         Self::Unseen,
     ];
+
+    /// Returns the marker for the time in this state, if that is a wait.
+    #[inline(always)]
+    pub(super) fn reason(self) -> Option<Marker> {
+        match self {
+            Self::Preempted => Some(Marker::Preempted),
+            Self::Blocked => Some(Marker::Sleep),
+            _ => None,
+        }
+    }
 }
 
 /// How and when a task last left its CPU.
@@ -51,7 +61,7 @@ pub(super) struct SwitchOut {
 }
 
 #[derive(FromZeros)]
-struct StoredLabel([Local64; 3]);
+pub(super) struct StoredLabel([Local64; 3]);
 
 impl StoredLabel {
     #[inline(always)]
@@ -61,7 +71,7 @@ impl StoredLabel {
     }
 
     #[inline(always)]
-    fn get(&self) -> TaskLabel {
+    pub(super) fn get(&self) -> TaskLabel {
         let [low, high, pid] = self.0.each_ref().map(Local64::load);
         TaskLabel {
             name: (u128::from(high) << 64 | u128::from(low)).to_le_bytes(),
@@ -76,7 +86,7 @@ impl StoredLabel {
     }
 
     #[inline(always)]
-    fn set(&self, label: &TaskLabel) {
+    pub(super) fn set(&self, label: &TaskLabel) {
         for (word, value) in self.0.iter().zip(Self::words(label)) {
             word.store(value);
         }
@@ -136,6 +146,8 @@ pub(crate) struct TaskState {
     /// The task's count of shadow stack overruns, as far as it has been accounted for.
     overruns_seen: Local64,
     counted_as_lost: Local64,
+    /// Unlike the rest, other CPUs write this.
+    pub(super) wakeup: Wakeup,
 }
 
 impl TaskState {
@@ -163,6 +175,7 @@ impl TaskState {
         self.counted_as_lost.store(0);
         self.label_seen.set(&NO_LABEL);
         self.tree.store(0);
+        self.wakeup.take();
     }
 
     #[inline(always)]

@@ -3,20 +3,16 @@
 //! A task's time that is in none of its calls' own code: off the CPU, and outside all calls.
 
 use super::{
+    causes::Wait,
     recorder::Recorder,
-    tables::CpuTables,
-    task::{SchedState, SwitchOut},
+    slow_path::SlowPath,
+    tables::{CallTree, CpuTables},
+    task::{SchedState, SwitchOut, TaskState},
 };
 use crate::{
     profile::{
-        clock::Timestamp,
-        detail,
-        frames::{not_negative, Depth},
-        label::TaskLabel,
-        log::Event,
-        loss::Loss,
-        site::Marker,
-        snapshot::PartKind,
+        clock::Timestamp, detail, frames::Depth, label::TaskLabel, log::Event, loss::Loss,
+        owners::Owner, site::Marker, snapshot::PartKind, tree::NodeId,
     },
     run::symbols::site_at,
     sys::{task::Task, unwind},
@@ -29,7 +25,13 @@ impl Recorder<'_> {
     /// Moves the task to the tables' CPU, and accounts for the time that it was off any.
     ///
     /// `label` is the task's as it is now, if the run has a call tree and that may have changed.
-    pub(super) fn switch_in(self, label: Option<TaskLabel>, now: Timestamp) {
+    /// Unless it `runs`, this only closes its accounts.
+    pub(super) fn switch_in(
+        self,
+        label: Option<TaskLabel>,
+        now: Timestamp,
+        runs: bool,
+    ) -> Option<Wait> {
         let (task, config) = (self.task, &self.tables.config);
         task.set_cpu(self.tables.writer.cpu);
         let label = label.filter(|label| task.see_label(label));
@@ -43,11 +45,12 @@ impl Recorder<'_> {
 
         let last = task.last_switch_out();
         let reason = match last.state {
-            SchedState::Running | SchedState::Exited => return,
-            SchedState::Unseen => return self.resume_time(now),
-            SchedState::Preempted => Some(Marker::Preempted),
-            SchedState::Blocked => Some(Marker::Sleep),
-            SchedState::Idle => None,
+            SchedState::Running | SchedState::Exited => return None,
+            SchedState::Unseen => {
+                self.resume_time(now);
+                return None;
+            }
+            state => state.reason(),
         };
         if let Some(trail) = task.trail() {
             // The switch itself has made calls since.
@@ -55,19 +58,24 @@ impl Recorder<'_> {
         }
         let elapsed = now.ticks.wrapping_sub(last.at.ticks);
         let off_cpu = match config.sleep_time {
-            // This CPU's clock can be a little behind the last one's.
-            true => not_negative(elapsed.wrapping_sub(config.rate.jump(last.at, now))),
+            true => config.rate.elapsed(last.at, now),
             false => 0,
         };
         if off_cpu != elapsed && config.needs.returns {
             task.stack()
                 .skip(last.depths, elapsed.wrapping_sub(off_cpu));
         }
+        let mut wait = None;
         if off_cpu != 0 {
-            self.add_time_off_cpu(last, reason, off_cpu);
+            let call = self.take_time_off_cpu(last, off_cpu);
+            let counts = call.is_some() || (last.is_whole && !config.needs.call_tree);
+            wait = (reason.filter(|_| counts))
+                .map(|reason| self.wait(call, reason, off_cpu, now, runs));
+            wait.inspect(|wait| wait.add(self.tables, &task.wakeup));
             self.log_wait(last, reason, off_cpu);
         }
         self.resume_time(now);
+        wait
     }
 
     #[inline(always)]
@@ -78,23 +86,19 @@ impl Recorder<'_> {
         }
     }
 
+    /// Takes `ticks` out of the innermost call's own time, and returns its node if it has one.
     #[inline(always)]
-    fn add_time_off_cpu(self, last: SwitchOut, reason: Option<Marker>, ticks: u64) {
-        let node = match (self.task.path(), self.task.trail()) {
+    fn take_time_off_cpu(self, last: SwitchOut, ticks: u64) -> Option<NodeId> {
+        match (self.task.path(), self.task.trail()) {
             (Some(path), _) => path
                 .take_out_of_innermost(last.depths, ticks)
                 .or(last.is_whole.then(|| path.root())),
             (_, Some(trail)) => last.is_whole.then(|| trail.last_call().0),
-            _ if self.tables.config.needs.parts => return self.add_parts_off_cpu(last, ticks),
-            _ => None,
-        };
-        if let Some((node, reason)) = node.zip(reason) {
-            let tree = &self.tables.call_tree;
-            let wait = tree.marker(node, reason);
-            tree.add_call(wait, ticks);
-            if let Some(stack) = self.innermost_stack(last.depths) {
-                self.tables.credit(stack, tree, wait, ticks);
+            _ if self.tables.config.needs.parts => {
+                self.add_parts_off_cpu(last, ticks);
+                None
             }
+            _ => None,
         }
     }
 
@@ -147,12 +151,11 @@ impl Recorder<'_> {
     }
 }
 
-/// Adds the `ticks` for which `task` has waited since the run began. No hook saw its calls begin,
-/// so this asks the unwinder, which is traceable.
+/// Finds or adds the path in which `task` waits off its CPU. No hook saw those calls begin, so this
+/// asks the unwinder, which is traceable.
 #[cold]
 #[inline(never)]
-pub(super) fn add_first_wait(tables: &CpuTables, task: Task<'_>, label: &TaskLabel, ticks: u64) {
-    let tree = &tables.call_tree;
+fn waiting_path(tables: &CpuTables, tree: &CallTree, task: Task<'_>, label: &TaskLabel) -> NodeId {
     let root = detail::root_of(label, tree, &tables.labels);
     let (Ok(mut node) | Err(mut node)) =
         root.inspect_err(|_| tables.writer.losses.add(Loss::Roots, 1));
@@ -164,5 +167,54 @@ pub(super) fn add_first_wait(tables: &CpuTables, task: Task<'_>, label: &TaskLab
             .child(node, site_at(*address))
             .unwrap_or_else(|lost| lost);
     }
-    tree.add_call(tree.marker(node, Marker::Sleep), ticks);
+    node
+}
+
+impl SlowPath<'_> {
+    /// Accounts for a task that is being switched in for the first time since the run began.
+    #[cold]
+    pub(super) fn end_first_wait(
+        &self,
+        recorder: Recorder<'_>,
+        task: Task<'_>,
+        now: Timestamp,
+    ) -> Option<Wait> {
+        let (cpu, tables) = (self.cpu(), recorder.tables);
+        let ticks = cpu.global().first_wait(task, now.ticks)?;
+        let path = || waiting_path(tables, &tables.call_tree, task, &cpu.global().label(task));
+        let call = tables.config.needs.call_tree.then(|| cpu.muted(path));
+        let wait = recorder.wait(call, Marker::Sleep, ticks, now, true);
+        wait.add(tables, &recorder.task.wakeup);
+        Some(wait)
+    }
+
+    /// Accounts for a task that is still waiting at the `end` of the run, unless it has open calls
+    /// that will do so.
+    pub(super) fn add_last_wait(&self, task: Task<'_>, end: Timestamp) -> Option<()> {
+        let (global, tables) = (self.cpu().global(), self.tables()?);
+        let state = global.pool().find(Owner::new(task.identity() as u64));
+        let last = state
+            .filter(|state| !state.is_unseen())
+            .map(TaskState::last_switch_out);
+        let (reason, ticks) = match last {
+            None => (Marker::Sleep, global.first_wait(task, end.ticks)?),
+            Some(last) if tables.config.needs.call_tree || !last.is_whole => return None,
+            Some(last) => (
+                last.state.reason()?,
+                tables.config.rate.elapsed(last.at, end),
+            ),
+        };
+
+        let path = |tree| {
+            let end = self
+                .cpu()
+                .muted(|| waiting_path(tables, tree, task, &global.label(task)));
+            tree.marker(end, reason)
+        };
+        match (&tables.call_tree, &tables.sample_tree) {
+            (calls, _) if tables.config.needs.call_tree => calls.add_call(path(calls), ticks),
+            (_, samples) => samples.add_time(path(samples), tables.config.rate.to_ns(ticks)),
+        }
+        Some(())
+    }
 }

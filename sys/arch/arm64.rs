@@ -304,7 +304,7 @@ impl Unwinder {
         regs: Regs<'_>,
         store: impl FnMut(usize) -> bool,
     ) -> bool {
-        self.callers_of(regs.word(FtraceRegister::Pc), store)
+        self.callers_of(Some(regs.word(FtraceRegister::Pc)), store)
     }
 
     /// `return_to_handler` makes no frame record, so the kernel's unwinder would not say where the
@@ -333,11 +333,16 @@ impl Unwinder {
         regs: &bindings::pt_regs,
         store: impl FnMut(usize) -> bool,
     ) -> bool {
-        self.callers_of(instruction_pointer(regs), store)
+        self.callers_of(Some(instruction_pointer(regs)), store)
+    }
+
+    /// The same for the running code.
+    pub(super) fn own_callers(&self, store: impl FnMut(usize) -> bool) -> bool {
+        self.callers_of(None, store)
     }
 
     /// The same for the code at `pc`, which is among the running code's callers.
-    fn callers_of(&self, pc: usize, mut store: impl FnMut(usize) -> bool) -> bool {
+    fn callers_of(&self, pc: Option<usize>, mut store: impl FnMut(usize) -> bool) -> bool {
         let mut buffer = MaybeUninit::<[usize; Self::MAX_FRAMES]>::uninit();
         let start = buffer.as_mut_ptr().cast();
         // SAFETY: The function fills at most the buffer, and returns how much of it.
@@ -348,7 +353,7 @@ impl Unwinder {
 
         // The interrupted address is missing if it is the start of a return trampoline.
         let mut outward = frames.iter();
-        if !outward.any(|address| *address == pc) {
+        if pc.is_some_and(|pc| !outward.any(|address| *address == pc)) {
             return false;
         }
         let stored_all = outward.all(|address| store(address.wrapping_sub(INSTRUCTION)));

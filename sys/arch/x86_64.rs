@@ -290,11 +290,20 @@ impl Unwinder {
 
     /// Gives `store` the callers of the code that `regs` interrupted, until it declines one.
     /// Returns false if the outer ones cannot be found.
-    pub(super) fn callers<F: FnMut(usize) -> bool>(
+    pub(super) fn callers(
         &self,
         regs: &bindings::pt_regs,
-        store: F,
+        store: impl FnMut(usize) -> bool,
     ) -> bool {
+        !self.trampoline.contains(&regs.ip) && self.walk(Some(regs), store)
+    }
+
+    /// The same for the running code.
+    pub(super) fn own_callers(&self, store: impl FnMut(usize) -> bool) -> bool {
+        self.walk(None, store)
+    }
+
+    fn walk<F: FnMut(usize) -> bool>(&self, regs: Option<&bindings::pt_regs>, store: F) -> bool {
         struct Walk<F> {
             trampoline: Range<usize>,
             store: F,
@@ -326,10 +335,8 @@ impl Unwinder {
             store,
             lost: false,
         };
-        if self.trampoline.contains(&regs.ip) {
-            return false;
-        }
-        // SAFETY: `regs` are those of the running task, and `step` gets the `Walk` that it needs.
+        let regs = regs.map_or(core::ptr::null(), core::ptr::from_ref);
+        // SAFETY: Any `regs` are those of the running task, and `step` gets the `Walk` that it needs.
         let whole = unsafe { rust_fprof_unwind(regs, step::<F>, (&raw mut walk).cast()) };
         whole && !walk.lost
     }

@@ -25,6 +25,9 @@ pub(super) fn of(
     pair(info::FUNCTIONS, &summary.functions)?;
     pair(info::CLOCK, &summary.clock)?;
     pair(info::SAMPLER, &summary.sampler)?;
+    if let Some(event) = config.counted_event() {
+        pair(info::UNIT, &event.name())?;
+    }
     pair(info::DURATION_NS, &summary.interval.duration_ns())?;
     if config.is_metered() {
         let totals = summary.interval.totals();
@@ -33,7 +36,7 @@ pub(super) fn of(
     }
     if let Some(costs) = summary.cost {
         let cost = costs.profiled;
-        if config.needs.scope || config.needs.stacks {
+        if config.needs.scope || config.needs.stacks || config.needs.wakers {
             let ticks = interval.iter().map(|tables| {
                 let skipped = u128::from(tables.skipped_calls()) * u128::from(costs.skipped.whole);
                 (skipped >> FRACTION_BITS) as u64 + tables.unwinding.load()

@@ -114,7 +114,8 @@ pub fn origin(info: &Info) -> String {
         info.number(info::DURATION_NS)
             .map(|ns| Time(ns).to_string()),
         info.get(info::RUNS).map(|runs| format!("{runs} runs")),
-        info.get(info::UNIT).map(|unit| format!("{unit} as ns")),
+        info.get(info::UNIT)
+            .map(|unit| format!("weights in {unit}")),
         info.get(info::HOST).map(|host| format!("host {host}")),
         info.get(info::KERNEL)
             .map(|kernel| format!("Linux {kernel}")),
@@ -196,6 +197,7 @@ fn meaning(loss: Loss, info: &Info) -> String {
         | Loss::Samples
         | Loss::Roots
         | Loss::Parts
+        | Loss::Wakers
         | Loss::Events
         | Loss::UserFrames => more_memory,
         Loss::UserStacks => "take fewer callchains, or use --unwind fp".into(),

@@ -8,6 +8,7 @@ mod cost;
 mod detail;
 mod filter;
 mod frames;
+mod gate;
 mod histogram;
 mod kept;
 mod label;

@@ -162,3 +162,22 @@ fn a_deferred_sample_loses_the_hooks_share_of_the_others() {
     (0..5000).for_each(|sample| own.count_sample(sample % 4 == 0));
     assert_near(own.hooks_part_of(MS), MS / 4, 2);
 }
+
+#[test]
+fn an_events_period_finds_any_rate_and_its_weights_add_up() {
+    for per_ms in [500, 40_000, 10_000_000] {
+        let (rate, ms) = (fprof_profile::meter::EventRate::default(), 1_000_000);
+        let (mut count, mut now, mut weights) = (0, 1, 0);
+        for _ in 0..200 {
+            let period = rate.events_in(ms);
+            (count, now) = (count + period, now + period * ms / per_ms);
+            weights += rate.take(count, ms, now);
+        }
+        assert_eq!(weights, count);
+        assert!(rate.events_in(ms).abs_diff(per_ms) < per_ms / 20);
+
+        // The CPU has been idle for a minute.
+        rate.take(count + per_ms, ms, now + 60_000 * ms);
+        assert!(rate.events_in(ms) > per_ms / 2);
+    }
+}

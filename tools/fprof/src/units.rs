@@ -10,6 +10,10 @@ use std::fmt::{self, Write};
 #[derive(Clone, Copy, Debug)]
 pub struct Time(pub u64);
 
+/// A number of events in as little room: `812`, `48,211`, `1.25 M`.
+#[derive(Clone, Copy, Debug)]
+pub struct Count(pub u64);
+
 /// A share, shown as `12.34%`.
 #[derive(Clone, Copy, Debug)]
 pub struct Percent {
@@ -30,18 +34,31 @@ impl Percent {
     }
 }
 
+/// Writes three significant digits, and one of `units`, which are a thousand apart.
+fn scaled(value: u64, units: &[&str], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    // Each step gives up a decimal place, or moves on to the next unit.
+    let (mut step, mut divisor, mut digits) = (0, 1, value);
+    while digits >= 1000 && step < 3 * (units.len() - 1) {
+        (step, divisor) = (step + 1, divisor * 10);
+        digits = value.saturating_add(divisor / 2) / divisor;
+    }
+    Digits::new(units[step.div_ceil(3)])
+        .number(digits, (3 - step % 3) % 3, false)
+        .pad(f)
+}
+
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Each step gives up a decimal place, or moves on to the next unit.
-        let (mut step, mut divisor, mut digits) = (0, 1, self.0);
-        while digits >= 1000 && step < 9 {
-            (step, divisor) = (step + 1, divisor * 10);
-            digits = self.0.saturating_add(divisor / 2) / divisor;
+        scaled(self.0, &[" ns", " us", " ms", " s"], f)
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            ..1_000_000 => Grouped(self.0).fmt(f),
+            _ => scaled(self.0, &["", " k", " M", " G", " T"], f),
         }
-        let unit = [" ns", " us", " ms", " s"][usize::div_ceil(step, 3)];
-        Digits::new(unit)
-            .number(digits, (3 - step % 3) % 3, false)
-            .pad(f)
     }
 }
 

@@ -2,7 +2,7 @@
 
 //! Which times are too small for the way in which they were measured.
 
-use crate::model::{info, Info, Measurements};
+use crate::model::{info, Info, Measurements, Setting};
 
 /// A count of this many is off by a third.
 const FEW_SAMPLES: u64 = 10;
@@ -40,6 +40,11 @@ pub enum Precision {
     },
 }
 
+fn has_each_event(info: &Info, all: &Measurements) -> bool {
+    let is_recorded = info.get(Setting::Event).is_some();
+    is_recorded && all.sample_count() == all.sampled_ns()
+}
+
 impl Precision {
     /// That of a run's timed calls.
     pub fn of_calls(info: &Info) -> Self {
@@ -56,6 +61,8 @@ impl Precision {
     pub fn of_samples(info: &Info, all: &Measurements) -> Self {
         let usual = info.has_sampled_calls().then_some(USUAL_PERIOD_NS);
         let period = all.sample_period_ns().or(usual);
+        // Each event has had a sample of its own.
+        let period = period.filter(|_| !has_each_event(info, all));
         period.map_or(Self::Exact, |ns| Self::Sampled {
             period_ns: ns.max(1),
         })

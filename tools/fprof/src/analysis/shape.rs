@@ -3,7 +3,7 @@
 //! The columns of a flat profile, and which of them a run has values for.
 
 use super::{Basis, Precision, Row};
-use crate::model::{Info, Measurements, PartKind, Setting};
+use crate::model::{info, Info, Measurements, PartKind, Setting};
 use fprof_profile::{loss::Loss, setting::Overhead};
 
 /// A column of a flat profile.
@@ -72,6 +72,8 @@ pub struct Shape {
     pub sampled: bool,
     /// Time off the CPU, apart from that on it.
     pub off_cpu: bool,
+    /// Whether its samples weigh a number of events, and not time.
+    pub of_events: bool,
     /// Whether the call tree lacks some of the calls.
     pub lost_paths: bool,
     /// Whether a total is to leave out callees, as the run's `graph_time` asked.
@@ -99,7 +101,9 @@ impl Shape {
             histograms: records()
                 .any(|record| timed && record.is_partial || !record.histogram.is_empty()),
             sampled,
-            off_cpu: !without_sleep && (all.has_exact_paths(info) || timed && has_parts),
+            off_cpu: !without_sleep
+                && (all.has_exact_paths(info) || timed && has_parts || info.follows_waits()),
+            of_events: info.get(info::UNIT).is_some() && !timed,
             lost_paths: info.losses().any(|(loss, _)| loss == Loss::Paths),
             without_callees: info.number(Setting::GraphTime) == Some(0),
             without_sleep,

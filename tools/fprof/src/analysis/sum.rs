@@ -4,7 +4,7 @@
 //!
 //! Every rule here is associative and commutative, so a sum depends only on what went into it.
 
-use crate::model::{info, Info, Profile, Setting};
+use crate::model::{info, Info, Mode, Profile, Setting};
 use anyhow::{ensure, Result};
 use fprof_profile::loss::{Loss, Scope};
 use std::collections::BTreeSet;
@@ -28,7 +28,7 @@ struct Aspect {
     harm: &'static str,
 }
 
-const ASPECTS: [Aspect; 9] = [
+const ASPECTS: [Aspect; 10] = [
     Aspect {
         describe: |info| match info.get(info::HOOK) {
             Some(info::TEXT_HOOK) => "trace_stat text as its source".into(),
@@ -62,6 +62,13 @@ const ASPECTS: [Aspect; 9] = [
     Aspect {
         describe: |info| timing_switch(info, Setting::Overhead),
         harm: "time off the CPU would cover only some of the calls",
+    },
+    Aspect {
+        describe: |info| match info.mode() == Some(Mode::Sample) && info.follows_waits() {
+            true => "samples off the CPU".into(),
+            false => "no samples off the CPU".into(),
+        },
+        harm: "only some of the waits would show",
     },
     Aspect {
         describe: |info| timing_switch(info, Setting::SleepTime),

@@ -79,18 +79,16 @@ impl Rows<'_> {
 
     /// Only the tree tells recursion and interrupts apart, so its times replace those of records.
     fn add_calls(&mut self, tree: &Tree, shape: Shape) {
-        let (outline, below) = (
-            Outline::new(tree, Weight::Time),
-            Below::of(tree, self.1.symbols),
-        );
+        let symbols = self.1.symbols;
+        let (outline, below) = (Outline::new(tree, Weight::Time), Below::of(tree, symbols));
         let mut traced = IndexMap::<_, Traced, RandomState>::default();
         for (id, enclosing) in outline.recursion(tree, |symbol| self.1.leader(symbol)) {
             let (node, below) = (&tree[id], &below[id.index()]);
             if !self.is_shown(tree, node, below) {
-                if let Some(parent) = node.parent.filter(|_| below.is_wait) {
+                if let Some(parent) = node.parent.filter(|_| symbols[node.symbol].is_off_cpu()) {
                     traced
                         .entry(self.1.leader(tree[parent].symbol))
-                        .and_modify(|sums| add(&mut sums.own_wait_ns, node.self_ns));
+                        .and_modify(|sums| add(&mut sums.own_wait_ns, below.off_cpu_ns));
                 }
                 continue;
             }

@@ -4,6 +4,7 @@
 
 use super::options::{percentage, Destination, PathInput};
 use crate::analysis::{find_functions, percent_of, Direction, Explorer, Step, Top, Wanted};
+use crate::model::info;
 use crate::model::{Labels, Profile};
 use crate::output::Output;
 use crate::units::Percent;
@@ -61,8 +62,9 @@ impl Graph {
         if !functions.is_empty() {
             let share = Percent::of(top.whole_ns, explorer.whole_ns());
             caveats.push(format!(
-                "{} has {share} of the time",
-                functions.join(" or ")
+                "{} has {share} of the {}",
+                functions.join(" or "),
+                paths.info.get(info::UNIT).unwrap_or("time")
             ));
         }
 

@@ -4,7 +4,7 @@
 
 use super::rows::Cell;
 use crate::analysis::{Field, Grouping, Report, Row, Summary};
-use crate::model::{info, SymbolKind, ALL_CPUS};
+use crate::model::{SymbolKind, ALL_CPUS};
 
 /// Every report has these columns, so that a script need not know the mode.
 const NUMBERS: [(&str, Field); 10] = [
@@ -44,7 +44,7 @@ fn columns(report: &Report<'_>) -> Vec<(String, Source)> {
         (true, "module", Source::Module),
     ];
     // The weights of events such as page faults are no nanoseconds, and get columns of their own.
-    let of_events = report.info.get(info::UNIT).is_some() && !shape.timed;
+    let of_events = shape.of_events;
     let numbers = NUMBERS.map(|(name, field)| match of_events && field != Field::Hits {
         true => (true, name, Source::Absent),
         false => (true, name, Source::Number(field)),

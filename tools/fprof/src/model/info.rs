@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use fprof_profile::snapshot::info::{
-    CALL_COST_PS, COST_ERROR_PS, CPU_TIME_NS, DURATION_NS, HOOK, SAMPLER_TIME_NS,
+    CALL_COST_PS, COST_ERROR_PS, CPU_TIME_NS, DURATION_NS, HOOK, SAMPLER_TIME_NS, UNIT,
 };
 
 /// The hook of a profile that was read from `trace_stat` text.
@@ -19,9 +19,7 @@ pub const CPUS_GUESSED: &str = "cpus_guessed";
 pub const FOLDED_HOOK: &str = "folded stacks";
 /// The hook of a profile that was imported from `perf script`.
 pub const PERF_HOOK: &str = "perf script";
-/// What an imported profile's times count, if not nanoseconds: an event, or [`UNKNOWN_UNIT`].
-pub const UNIT: &str = "unit";
-/// The unit of weights that come without one.
+/// The [`UNIT`] of weights that come without one.
 pub const UNKNOWN_UNIT: &str = "samples";
 /// How many profiles were added up, if more than one.
 pub const RUNS: &str = "runs";
@@ -118,6 +116,11 @@ impl Info {
     /// Whether its exact call paths have their time from samples.
     pub fn has_sampled_calls(&self) -> bool {
         self.mode().is_some_and(|mode| mode.needs().trails())
+    }
+
+    /// Whether it says who ended each sleep. In `sample` mode, only then does it have any.
+    pub fn follows_waits(&self) -> bool {
+        self.number(Setting::Waits) == Some(1)
     }
 
     /// Returns what the run did about its own cost, if it had the choice.

@@ -12,6 +12,9 @@ use std::{fmt, ops::Index};
 /// What reports call the kernel itself, whose module name is empty.
 const KERNEL_IMAGE: &str = "vmlinux";
 
+/// How the marker of a waker begins.
+const WOKEN_BY: &str = "[woken by ";
+
 /// Back-references let a short mangled name stand for gigabytes.
 const LONGEST_DEMANGLED: usize = 8192;
 
@@ -75,6 +78,11 @@ impl Symbol {
         Self::new(SymbolKind::Marker, marker.name())
     }
 
+    /// The marker for the part of a sleep that `waker` ended.
+    pub fn woken_by(waker: &str) -> Self {
+        Self::new(SymbolKind::Marker, format!("{WOKEN_BY}{waker}]"))
+    }
+
     /// Whether it stands for code, and not for a task or a marker.
     pub fn is_code(&self) -> bool {
         !matches!(self.kind, SymbolKind::Task | SymbolKind::Marker)
@@ -100,6 +108,12 @@ impl Symbol {
         self.is_marker(Marker::Sleep) || self.is_marker(Marker::Preempted)
     }
 
+    /// Whether it stands for a part of a sleep: up to a wake-up, or after it.
+    pub fn is_cause(&self) -> bool {
+        self.is_marker(Marker::Runnable)
+            || self.kind == SymbolKind::Marker && self.name.starts_with(WOKEN_BY)
+    }
+
     /// Whether, at the root of a path, it is a CPU's idle task: `swapper` or `swapper/3`.
     pub fn is_idle_task(&self) -> bool {
         let (name, cpu) = self.name.split_once('/').unwrap_or((&self.name, "0"));
@@ -111,7 +125,7 @@ impl Symbol {
         match self {
             _ if self.is_kernel() => Category::Kernel,
             _ if self.is_code() => Category::User,
-            _ if self.is_off_cpu() => Category::OffCpu,
+            _ if self.is_off_cpu() || self.is_cause() => Category::OffCpu,
             _ => Category::Other,
         }
     }

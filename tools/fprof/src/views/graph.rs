@@ -89,12 +89,8 @@ impl<'a> Lines<'a> {
         };
         let paths = self.paths;
         let are_calls = !paths.sampled && paths.symbols[symbol].is_code();
-        let doubts = amounts.doubts(paths.precision, are_calls);
-        let (total, own) = (
-            Marked(amounts.total_ns, doubts[0]),
-            Marked(amounts.self_ns, doubts[1]),
-        );
-        let (share, calls) = (Percent::of(total.0, base_ns), Grouped(amounts.calls));
+        let [total, own] = Marked::of_branch(paths, amounts, are_calls);
+        let (share, calls) = (Percent::of(total.value, base_ns), Grouped(amounts.calls));
         self.line.clear();
         let _ = write!(self.line, "{share:7} {total:8} {own:8}  {calls:11}  ");
         self.indent(visit);

@@ -78,7 +78,11 @@ impl Style {
             Field::SampledTotal | Field::SampledSelf => {
                 Number::Share(Percent::of(value, sampled_ns))
             }
-            _ => Number::Time(Marked(value, shape.is_uncertain(row, field))),
+            _ => Number::Time(Marked {
+                value,
+                is_time: !shape.of_events,
+                is_uncertain: shape.is_uncertain(row, field),
+            }),
         }
     }
 }

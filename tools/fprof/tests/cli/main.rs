@@ -28,3 +28,4 @@ mod support;
 mod text;
 mod times;
 mod usage;
+mod waits;

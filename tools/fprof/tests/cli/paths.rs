@@ -10,7 +10,7 @@ use fprof::model::{info, Mode, Profile, Setting, Symbol, SymbolKind};
 const MS: u64 = 1_000_000;
 
 /// Turns `task;.user;entry;place+8` into the symbols of a sample.
-fn sample(path: &str) -> Vec<Symbol> {
+pub fn sample(path: &str) -> Vec<Symbol> {
     let convert = |symbol: Symbol| match symbol.name.strip_prefix('.') {
         Some(name) => Symbol {
             module: "/bin/app".into(),

@@ -141,11 +141,11 @@ impl<'a> Overlay<'a> {
     /// Returns the nodes at which calls or samples end. A wait is no call.
     fn ends(&self) -> impl Iterator<Item = (NodeId, Presence)> + '_ {
         let Paths { tree, symbols, .. } = &self.paths;
-        let waits: Vec<_> = symbols.iter().map(|(_, s)| s.is_off_cpu()).collect();
-        tree.iter().filter_map(move |(id, node)| {
+        let waits = tree.off_cpu(symbols);
+        tree.iter().filter_map(move |(id, _)| {
             let sums = self.sums_of(id);
-            let is_end = !sums.both(|sums| sums.hits == 0 && sums.self_ns == 0)
-                && !waits[node.symbol.index()];
+            let is_end =
+                !sums.both(|sums| sums.hits == 0 && sums.self_ns == 0) && !waits[id.index()];
             let presence = Presence::of(sums.map(|sums| sums.hits > 0 || sums.total_ns > 0));
             Some((id, presence.filter(|_| is_end)?))
         })

@@ -2,7 +2,7 @@
 
 //! What is idle in a profile, and so left out unless it is asked for.
 
-use crate::model::{info, Marker, NodeId, Profile, Setting, Symbol, SymbolId, Tree};
+use crate::model::{info, Marker, Mode, NodeId, Profile, Setting, Symbol, SymbolId, Tree};
 use foldhash::HashMap;
 
 /// A task that sleeps for more than this share of its time is waiting for work.
@@ -57,15 +57,16 @@ pub(super) fn sleepers(profile: &Profile) -> Vec<bool> {
     let mut times = vec![(0.0, 0.0); symbols.iter().len()];
     if has_all_functions && info.tasks().as_deref() == Some(info::WHOLE_SYSTEM) {
         let sleep = symbols.find(&Symbol::marker(Marker::Sleep));
-        for tree in profile.cpus.values().map(|cpu| &cpu.calls) {
+        let trees = profile.cpus.values().map(|cpu| match info.mode() {
+            Some(Mode::Sample) => &cpu.samples,
+            _ => &cpu.calls,
+        });
+        for tree in trees {
             let all = tree.totals(|node| node.self_ns);
-            let asleep = tree.totals(|node| {
-                if Some(node.symbol) == sleep {
-                    node.self_ns
-                } else {
-                    0
-                }
-            });
+            let in_sleep = tree.within(|node| Some(node.symbol) == sleep);
+            let own = tree.iter().zip(in_sleep);
+            let own = own.map(|((_, node), in_sleep)| node.self_ns * u64::from(in_sleep));
+            let asleep = tree.sum_up(own.collect());
             for (id, root) in tree.iter().filter(|(_, node)| node.parent.is_none()) {
                 times[root.symbol.index()].0 += asleep[id.index()] as f64;
                 times[root.symbol.index()].1 += all[id.index()] as f64;

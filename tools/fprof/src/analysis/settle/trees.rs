@@ -1,26 +1,21 @@
 // SPDX-License-Identifier: MIT
 
-//! The two trees of `paths` mode, each of which lacks some time that the other has.
+//! The two trees of `paths` mode, of which only the samples have the time on the CPU.
 
-use crate::analysis::{Key, Outline};
+use super::{is_outside_kernel, Functions};
+use crate::analysis::Outline;
 use crate::model::{
     Marker, Measurements, NodeId, Profile, Symbol, SymbolId, Symbols, Tree, Weight,
 };
 
-/// Gives the call tree the sampled time, and the sample tree the time off the CPU.
-pub(super) fn complete(profile: &mut Profile) {
+/// Gives the call tree the sampled time.
+pub(super) fn complete(profile: &mut Profile, functions: &Functions) {
     let symbols = &mut profile.symbols;
     let user = symbols.intern(Symbol::marker(Marker::User));
-    let function_of = |(_, symbol): (_, &Symbol)| match symbol.is_kernel() {
-        true => Key::Function.apply(symbol),
-        false => symbol.clone(),
-    };
-    let functions: Vec<_> = symbols.iter().map(function_of).collect();
-    let functions: Vec<_> = functions.into_iter().map(|f| symbols.intern(f)).collect();
-    let function = |id: SymbolId| functions.get(id.index()).copied().unwrap_or(id);
+    let function = |id| functions.of(id);
 
     // A hooked function is named by its entry, and only such a place has frames below it.
-    let mut is_entry = vec![false; functions.len()];
+    let mut is_entry = vec![false; symbols.iter().len()];
     for tree in profile.cpus.values().map(|cpu| &cpu.samples) {
         for parent in tree.iter().filter_map(|(_, node)| node.parent) {
             is_entry[tree[parent].symbol.index()] = true;
@@ -29,9 +24,7 @@ pub(super) fn complete(profile: &mut Profile) {
 
     for cpu in profile.cpus.values_mut() {
         cpu.samples = with_places_resolved(&cpu.samples, &is_entry, function);
-        let waits = waits_of(&cpu.calls, symbols);
         add_sampled_time(cpu, symbols, user, function);
-        add_waits(&mut cpu.samples, &waits);
     }
 }
 
@@ -64,8 +57,7 @@ fn add_sampled_time(
     user: SymbolId,
     function: impl Fn(SymbolId) -> SymbolId,
 ) {
-    let is_user =
-        symbols.those(|s| s.is_code() && !s.is_kernel() || s.is_marker(Marker::Truncated));
+    let is_user = symbols.those(is_outside_kernel);
     let mut ids: Vec<NodeId> = Vec::with_capacity(cpu.samples.len());
     for (_, node) in cpu.samples.iter() {
         let parent = node.parent.map(|parent| ids[parent.index()]);
@@ -81,20 +73,5 @@ fn add_sampled_time(
             };
             cpu.calls.count(end, 0, node.self_ns);
         }
-    }
-}
-
-fn waits_of(calls: &Tree, symbols: &Symbols) -> Tree {
-    let off_cpu = calls.off_cpu(symbols);
-    calls.paths_to(|id| off_cpu[id.index()])
-}
-
-/// A wait has time, and is no sample.
-fn add_waits(samples: &mut Tree, waits: &Tree) {
-    let mut ids: Vec<NodeId> = Vec::with_capacity(waits.len());
-    for (_, node) in waits.iter() {
-        let id = samples.child(node.parent.map(|up| ids[up.index()]), node.symbol);
-        samples.count(id, 0, node.self_ns);
-        ids.push(id);
     }
 }

@@ -8,6 +8,7 @@ use crate::sources::symbols::DebugFiles;
 use anyhow::{ensure, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
+use fprof_profile::event::Event;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -55,6 +56,14 @@ pub struct RunOptions {
     /// Take this many samples per second and CPU, in any mode [default: 10,000 at first, falling to 997]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = value_parser!(u32).range(up_to_max(Setting::SampleHz)))]
     freq: Option<u32>,
+
+    /// Sample on this event in place of time, such as page-faults, context-switches or cache-misses
+    #[arg(short, long, value_name = "EVENT", value_parser = event, conflicts_with_all = ["filter", "notrace"])]
+    event: Option<Event>,
+
+    /// Add time off the CPU and its causes to sample mode; paths and graph always have them
+    #[arg(long, conflicts_with = "no_sleep_time")]
+    off_cpu: bool,
 
     /// What call paths start from
     #[arg(long, value_enum, default_value = "name")]
@@ -109,16 +118,33 @@ impl RunOptions {
                 folder.display()
             );
         }
+        let mode = self.mode.or(self.event.map(|_| Mode::Sample));
+        if let Some(mode) = mode {
+            ensure!(
+                self.event.is_none() || mode == Mode::Sample,
+                "-e needs -m sample, and not {mode}; leave -m out"
+            );
+            ensure!(
+                !self.off_cpu || mode.needs().samples || mode.needs().call_tree,
+                "--off-cpu needs call paths, which {mode} mode lacks; use -m sample, paths or graph"
+            );
+        }
+        ensure!(
+            !self.off_cpu || !self.event.is_some_and(Event::is_counted),
+            "--off-cpu adds time, which cannot be added to events; leave out -e or --off-cpu"
+        );
         Ok(Plan {
             follow_command: self.pid.is_empty() && !self.all && self.cgroup.is_none(),
             settings: Settings {
-                mode: self.mode,
+                mode,
                 filter: self.filter,
                 notrace: self.notrace,
                 pids,
                 cgroup: self.cgroup.as_deref().map(group_path),
                 cpus: self.cpus,
                 sample_hz: self.freq,
+                event: self.event,
+                off_cpu: self.off_cpu,
                 process_roots: self.roots == Roots::Process,
                 no_sleep_time: self.no_sleep_time,
                 no_graph_time: self.no_graph_time,
@@ -139,6 +165,11 @@ fn modes() -> impl TypedValueParser<Value = Mode> {
     let modes = Mode::ALL.map(|mode| PossibleValue::new(mode.name()).help(mode.description()));
     PossibleValuesParser::new(modes)
         .try_map(|name| Mode::named(&name).ok_or("there is no such mode"))
+}
+
+fn event(name: &str) -> Result<Event, String> {
+    let names = || Event::ALL.map(Event::name).join(", ");
+    Event::named(name).ok_or_else(|| format!("expected one of {}", names()))
 }
 
 /// Leaving an option out stands for the setting's 0.

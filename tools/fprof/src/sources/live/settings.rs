@@ -6,6 +6,7 @@ use super::Tracefs;
 use crate::analysis::near_names;
 use crate::model::{Mode, Setting};
 use anyhow::{anyhow, Result};
+use fprof_profile::event::Event;
 use fprof_profile::setting::{Overhead, Roots};
 use std::io::{self, ErrorKind, Write};
 
@@ -29,6 +30,10 @@ pub struct Settings {
     pub cpus: Option<String>,
     /// Samples per second and CPU, or none for the mode's default.
     pub sample_hz: Option<u32>,
+    /// What to sample on, or none for time.
+    pub event: Option<Event>,
+    /// Whether `sample` mode has time off the CPU too.
+    pub off_cpu: bool,
     /// Whether paths start from processes, and not from task names.
     pub process_roots: bool,
     /// Whether a call's time leaves out the time off the CPU.
@@ -84,6 +89,10 @@ impl Settings {
             Setting::Cgroup => one(self.cgroup.as_ref()?),
             Setting::Cpus => one(self.cpus.as_ref()?),
             Setting::SampleHz => one(&self.sample_hz?),
+            Setting::Event => one(&self.event?.name()),
+            Setting::Waits if mode.needs().call_tree || self.off_cpu && mode == Mode::Sample => {
+                one(&1)
+            }
             Setting::BufferKb => one(&self.buffer_kb?),
             Setting::Roots if self.process_roots => one(&Roots::NAMES[Roots::Process as usize]),
             Setting::SleepTime if self.no_sleep_time => one(&0),
@@ -133,6 +142,9 @@ fn refusal(name: &str, error: &io::Error, reason: Option<String>) -> anyhow::Err
         (Some(Setting::Filter | Setting::Notrace), _) => "`fprof list` shows what can be profiled",
         (Some(Setting::Cgroup), _) => "give the path of a cgroup v2 group, as in /proc/PID/cgroup",
         (Some(Setting::Cpus), _) => "give CPUs that this machine has, as in -C 0,2-3",
+        _ if reason.as_ref().is_some_and(|reason| reason.contains("has no counter for")) => {
+            "`perf list hw cache` shows what the processor offers, and a virtual machine often has nothing"
+        }
         (None, ErrorKind::InvalidInput) if name == SWITCH => "check -f, -N, -p and -C",
         _ => "`fprof doctor` says what this kernel offers",
     };

@@ -70,10 +70,7 @@ fn neighbours(data: &Data, id: SymbolId, direction: Direction, title: &str) -> V
         Item {
             text: format!(
                 "{share:7} {:8}  {:11}  {name}",
-                Marked(
-                    amounts.total_ns,
-                    amounts.doubts(paths.precision, are_calls)[0]
-                ),
+                Marked::of_branch(paths, amounts, are_calls)[0],
                 Grouped(amounts.calls)
             ),
             symbol: Some(branch.symbol),

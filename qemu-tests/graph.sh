@@ -127,7 +127,7 @@ storm_leaves_every_call_on_its_path() {
 	stop
 	read_fixture
 	read_tables
-	read_folded path_calls --weight calls --idle
+	read_path_calls
 	expect "${path_calls[caller;fx_foo;fx_bar;fx_baz]}" -eq "${hits[fx_baz]}"
 	expect_paths path_calls '^\[nmi\];fx_shared$' -eq "${reading[nmis]}"
 	# The storm's thread calls its own CPU's handler directly, and any task may run a softirq.

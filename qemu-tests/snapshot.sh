@@ -25,7 +25,7 @@ snapshot_agrees_with_the_tables() {
 	stop
 	read_report
 	expect_hits "fx_leaf=${report[fx_leaf.hits]}" fx_leaf=124
-	[[ $1 == count ]] || expect_ns "${time_ns[fx_leaf]}" "${report[fx_leaf.total_ns]}" "${time_ns[fx_leaf]}"
+	[[ $1 == @(count|paths) ]] || expect_ns "${time_ns[fx_leaf]}" "${report[fx_leaf.total_ns]}" "${time_ns[fx_leaf]}"
 	cmp <(cat "$profiler/snapshot") <(cat "$profiler/snapshot")
 }
 

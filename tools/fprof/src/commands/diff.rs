@@ -20,9 +20,7 @@ use std::process::ExitCode;
 /// Neither an error nor a mistake in the command line.
 const REGRESSED: u8 = 3;
 const HOTTEST_PATHS: usize = 50;
-/// The share, in percent, below which a function does not fail a job unless the user says so.
-const WORTH_FAILING: f64 = 1.0;
-const ONE_RUN: &str = "one run a side cannot show how runs vary, so only more calls, a larger share of the samples, or a time that more than triples can fail; give each side a folder of three runs";
+const ONE_RUN: &str = "one run a side cannot show how runs vary, so only more calls or a time that more than triples can fail; give each side a folder of three runs";
 
 /// Show what changed between two profiles, or two folders of repeated runs
 ///
@@ -80,7 +78,7 @@ pub struct Diff {
     lens: Lens,
 
     /// Neither show nor fail on what has less than this share of both profiles [default: show all,
-    /// and fail from 1]
+    /// and fail from 1 for hits and 5 for times]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     min_percent: Option<f64>,
 
@@ -227,7 +225,7 @@ impl Diff {
         }
         let gate = Gate {
             limit,
-            least_share: self.min_percent.unwrap_or(WORTH_FAILING),
+            least_share: self.min_percent,
             metrics,
         };
         Ok(View::new(diff, functions, false).verdict(&gate.regressions(diff, functions), limit))

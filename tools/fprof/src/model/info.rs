@@ -141,6 +141,18 @@ impl Info {
         }
     }
 
+    /// Returns what the hooks added to a call, if that was measured and is more than its error.
+    pub fn call_cost_ps(&self) -> Option<u64> {
+        let error = self.number(COST_ERROR_PS).unwrap_or(0);
+        self.number(CALL_COST_PS).filter(|cost| *cost > error)
+    }
+
+    /// Whether the run is known to have had no choice of functions.
+    pub fn has_all_functions(&self) -> bool {
+        let filter = self.get(Setting::Filter);
+        filter.map_or(self.has_sampled_calls(), |filter| filter.trim() == "*")
+    }
+
     /// Says whom the run profiled.
     pub fn tasks(&self) -> Option<String> {
         if let Some(tasks) = self.get(TASKS) {

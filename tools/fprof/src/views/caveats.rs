@@ -253,10 +253,8 @@ pub fn slowdown(info: &Info) -> String {
 
 /// Whether the figures depend on a cost per call that is no more than its own error.
 fn is_cost_unknown(info: &Info) -> bool {
-    let costs = info
-        .number(info::CALL_COST_PS)
-        .zip(info.number(info::COST_ERROR_PS));
-    (info.is_timed() || !info.is_sampled()) && costs.is_some_and(|(cost, error)| cost <= error)
+    let has_failed = info.get(info::CALL_COST_PS).is_some() && info.call_cost_ps().is_none();
+    has_failed && (info.is_timed() || !info.is_sampled())
 }
 
 fn slowdown_factor(info: &Info) -> Option<f64> {

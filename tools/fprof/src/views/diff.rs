@@ -14,6 +14,7 @@ use crate::units::{Grouped, Time};
 use std::io::{self, Write};
 
 const NOISE_MARK: &str = "~";
+const NOTABLE_SLOWDOWN: f64 = 1.1;
 const NAMED_REGRESSIONS: usize = 10;
 
 /// Settings under which the same work gives other numbers.
@@ -59,6 +60,14 @@ pub fn caveats(diff: &Diff) -> Vec<String> {
         })
     {
         lines.push("sums are means per run".into());
+    }
+    if let Some(factor) = diff
+        .machine_slowdown()
+        .filter(|factor| factor.max(1.0 / factor) > NOTABLE_SLOWDOWN)
+    {
+        lines.push(format!(
+            "the machine's speed differs: a hook took {factor:.2} times as long after"
+        ));
     }
     if diff.hits_are_samples() {
         lines.push("hits are samples, counted at the rate of the first profile".into());

@@ -124,7 +124,8 @@ fn one_workload_at_two_rates_differs_by_noise() {
     assert_eq!(status(&folder, &["--fail-above", "1"]), 0);
 
     import(&folder, "b", "100", "t;f 296\nt;g 200\n");
-    assert_eq!(status(&folder, &["--fail-above", "50"]), 3);
+    let changes = pick(&rows(&folder, &[]), &["function", "self_ns_within_noise"]);
+    assert_eq!(changes[0], "g false");
 }
 
 #[test]

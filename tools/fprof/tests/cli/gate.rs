@@ -4,7 +4,7 @@
 
 use crate::diff::{counted, rows, timed};
 use crate::support::*;
-use fprof::model::{info, Profile, Setting};
+use fprof::model::{info, Mode, Profile, Setting};
 
 fn sides(before: &[Profile], after: &[Profile]) -> Folder {
     let folder = Folder::new();
@@ -59,6 +59,47 @@ fn growth_fails_only_beyond_the_limit_and_the_spread_between_runs() {
 }
 
 #[test]
+fn a_machine_that_is_slow_through_one_side_is_excused() {
+    let on_machine = |lengths, cost_ps: u64| {
+        let mut runs = runs_of(lengths);
+        runs.iter_mut()
+            .for_each(|run| run.info.set(info::CALL_COST_PS, cost_ps));
+        runs
+    };
+    let before = on_machine(&[990, 1000, 1010], 200);
+    let slower = sides(&before, &on_machine(&[1690, 1700, 1710], 340));
+    assert_eq!(gate(&slower, "10", &[]).0, 0);
+    assert!(slower
+        .stdout(&["diff", "a", "b"])
+        .contains("a hook took 1.70 times as long"));
+    assert_eq!(
+        gate(
+            &sides(&before, &on_machine(&[3390, 3400, 3410], 340)),
+            "10",
+            &[]
+        )
+        .0,
+        3
+    );
+    assert_eq!(
+        gate(
+            &sides(&before, &on_machine(&[990, 1000, 1010], 100)),
+            "10",
+            &[]
+        )
+        .0,
+        0
+    );
+}
+
+#[test]
+fn neighbouring_buckets_are_no_change_of_a_percentile() {
+    let run = |ns| timed(&[("f", &[&[ns; 1000][..], &[10, 9000]].concat())]);
+    let folder = sides(&[1023; 3].map(run), &[1024; 3].map(run));
+    assert_eq!(gate(&folder, "5", &[]).0, 0);
+}
+
+#[test]
 fn sides_may_differ_in_their_number_of_runs() {
     let folder = sides(&runs_of(&[990, 1000, 1010, 1000]), &runs_of(&[1500]));
     assert_eq!(
@@ -85,7 +126,7 @@ fn each_run_is_normalized_on_its_own() {
 
 #[test]
 fn more_functions_take_more_evidence() {
-    // Alone, this change has a chance of 1 in 300.
+    // Alone, this change has a chance of 1 in 650.
     let status = |others: usize| {
         let run = |hits| {
             let names = Vec::from_iter((0..others).map(|index| format!("g{index}")));
@@ -94,7 +135,7 @@ fn more_functions_take_more_evidence() {
         };
         let (before, after) = (
             [9_500, 10_000, 10_500].map(run),
-            [11_700, 12_300, 12_900].map(run),
+            [12_350, 13_000, 13_650].map(run),
         );
         gate(&sides(&before, &after), "10", &[]).0
     };
@@ -153,20 +194,35 @@ fn one_run_fails_only_on_what_it_can_show() {
     };
     assert_eq!([hits(1, 2), hits(100, 200)], [0, 3]);
 
-    let samples = |f, g| {
-        let mut run = profile(fprof::model::Mode::Sample);
-        add_samples(&mut run, &frames("t;f"), f);
-        add_samples(&mut run, &frames("t;g"), g);
+    let sampled = |samples, ms: u64| {
+        let mut run = profile(Mode::Sample);
+        add_samples(&mut run, &frames("t;other"), 1000);
+        add_to_tree(&mut run, &frames("t;f"), true, samples, ms * 1_000_000);
         [run]
     };
+    let status = |after: [Profile; 1]| gate(&sides(&sampled(20, 20), &after), "10", &[]).0;
     assert_eq!(
-        gate(&sides(&samples(500, 500), &samples(1000, 1000)), "10", &[]).0,
-        0
+        [sampled(40, 40), sampled(21, 400), sampled(400, 400)].map(status),
+        [0, 0, 3]
     );
-    assert_eq!(
-        gate(&sides(&samples(500, 500), &samples(500, 1000)), "10", &[]).0,
-        3
-    );
+}
+
+#[test]
+fn one_run_excuses_the_calls_of_timers_and_of_the_kernels_state() {
+    let run = |path: &str, hits| {
+        let mut run = profile(Mode::Paths);
+        add_path(&mut run, &frames(path), hits, 0);
+        add_hits(&mut run, 0, function("f"), hits);
+        [run]
+    };
+    let status = |(path, hits)| gate(&sides(&run(path, 10_000), &run(path, hits)), "10", &[]).0;
+    let cases = [
+        ("t;f", 12_000),
+        ("t;f", 14_000),
+        ("[hardirq];f", 25_000),
+        ("[hardirq];f", 50_000),
+    ];
+    assert_eq!(cases.map(status), [0, 3, 0, 3]);
 }
 
 #[test]

@@ -179,10 +179,13 @@ fn chance_within_runs(a: Estimate, b: Estimate) -> Option<f64> {
             Some(welch(difference, low, high).min(most))
         }
         (Spread::Sampled(a), Spread::Sampled(b)) | (Spread::Counted(a), Spread::Counted(b)) => {
-            (a.samples + b.samples > 0.0).then(|| poisson(difference, a, b))
+            // A sample that came late, as after a stall, has much time and is still only one.
+            let by_number = b.samples * b.step - a.samples * a.step;
+            (a.samples + b.samples > 0.0).then(|| poisson(difference.min(by_number), a, b))
         }
         (Spread::Between([_, upper]), Spread::Between([lower, _])) => {
-            Some(unless_parted(upper, lower))
+            // Calls that are a nanosecond apart can be in neighbouring buckets.
+            Some(unless_parted(upper + 1.0, lower))
         }
         _ => None,
     }

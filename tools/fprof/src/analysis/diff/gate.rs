@@ -4,20 +4,26 @@
 
 use super::estimate::chance;
 use super::{Comparison, Diff, Entry, Metric};
+use crate::model::SymbolId;
 
-/// How often the same work may fail by chance, in all tests together.
-const FALSE_ALARMS: f64 = 0.05;
+/// How often the same work may fail by chance, in all tests together. Runs that follow each other
+/// are more alike than the tests assume, so the true rate is higher.
+const FALSE_ALARMS: f64 = 0.02;
+/// The share, in percent, below which a function's hits are not worth failing a job for.
+const LEAST_HITS: f64 = 1.0;
+/// The same for its times, which one preemption can multiply.
+const LEAST_TIME: f64 = 5.0;
 /// How much slower a busy machine can make one run, with nothing in the run to show it.
 const BUSY_MACHINE: f64 = 3.0;
-/// The rest of a profile shows the machine's speed if it has this share of the time.
-const ENOUGH_REST: f64 = 0.25;
+/// How much the state of allocators and locks changes the calls of a run that hooks everything.
+const KERNEL_STATE: f64 = 1.25;
 
 /// What counts as a regression.
 pub struct Gate {
     /// The growth that is allowed, in percent.
     pub limit: f64,
-    /// A function with a smaller share on both sides, in percent, is not tested.
-    pub least_share: f64,
+    /// A function with a smaller share on both sides, in percent, is not tested, if not the usual.
+    pub least_share: Option<f64>,
     /// What is tested.
     pub metrics: Vec<Metric>,
 }
@@ -41,13 +47,17 @@ impl Gate {
     pub fn regressions<'a>(&self, diff: &Diff, functions: &'a Comparison) -> Vec<Regression<'a>> {
         let mut found = Vec::new();
         for &metric in &self.metrics {
+            let usual = if metric == Metric::Hits {
+                LEAST_HITS
+            } else {
+                LEAST_TIME
+            };
+            let least_share = self.least_share.unwrap_or(usual);
             let sized = functions
                 .entries
                 .iter()
                 .map(|entry| (entry, functions.size(entry, metric)));
-            let mut tested: Vec<_> = sized
-                .filter(|(_, size)| *size >= self.least_share)
-                .collect();
+            let mut tested: Vec<_> = sized.filter(|(_, size)| *size >= least_share).collect();
             let sum = |tested: &[(_, f64)]| tested.iter().map(|(_, size)| size).sum::<f64>();
             if metric.is_sum() {
                 tested.push((&functions.whole, sum(&tested).max(1.0)));
@@ -82,33 +92,34 @@ impl Gate {
         let (before, after) = estimates.before.zip(estimates.after)?;
         let whole = functions.whole.change(metric).values.before;
         let base = Some(before.value).filter(|value| *value > 0.0).or(whole)?;
-        let growth = |after: f64| 100.0 * (after - before.value) / base;
+        let growth = 100.0 * (after.value - before.value) / base;
 
-        let between_runs = diff.chance_between_runs(function, metric);
-        let sure = match between_runs {
-            Some(_) => after,
-            None => after.scaled(1.0 / machines_part(diff, functions, entry, metric)),
-        };
-        let is_sure =
-            growth(sure.value) > self.limit && chance(before, sure, between_runs)? < allowed;
-        is_sure.then(|| growth(after.value))
+        let excused = excused_factor(diff, function, metric);
+        let between_runs = diff.chance_between_runs(function, metric, excused);
+        let sure = after.scaled(1.0 / excused);
+        let has_grown = growth > self.limit && sure.value > before.value;
+        (has_grown && chance(before, sure, between_runs)? < allowed).then_some(growth)
     }
 }
 
-/// Returns the factor of growth that may be the machine's, where no spread between runs tells.
-fn machines_part(diff: &Diff, functions: &Comparison, entry: &Entry, metric: Metric) -> f64 {
-    if metric == Metric::Hits && !diff.hits_are_samples() {
-        return 1.0;
-    }
-    // A slow machine gives all functions more samples alike.
-    let shares = functions
-        .shares(entry, metric)
-        .map(|percent| 1.0 - percent / 100.0);
-    let is_own_samples = diff.is_sampled() && matches!(metric, Metric::Hits | Metric::SelfTime);
-    match functions.whole.change(metric).ratio() {
-        Some(whole) if is_own_samples && shares.before >= ENOUGH_REST => {
-            (whole * shares.after / shares.before).max(1.0)
+/// Returns the factor of growth that may be the machine's, and that no test of chance would see.
+fn excused_factor(diff: &Diff, function: Option<SymbolId>, metric: Metric) -> f64 {
+    let are_calls = metric == Metric::Hits && !diff.hits_are_samples();
+    let has_spread = diff.chance_between_runs(function, metric, 1.0).is_some();
+    match (are_calls, has_spread) {
+        (true, true) => 1.0,
+        // A slowness can last through all runs of a side.
+        (false, true) => diff.machine_slowdown().unwrap_or(1.0).max(1.0),
+        (false, false) => BUSY_MACHINE,
+        (true, false) => {
+            // Timers interrupt a slow run more often.
+            let shares = diff
+                .sides
+                .as_ref()
+                .map(|side| side.interrupt_share(function));
+            let timers = 1.0 + (BUSY_MACHINE - 1.0) * shares.before.max(shares.after);
+            let hooks_all = diff.info().both(|info| info.has_all_functions());
+            timers * if hooks_all { KERNEL_STATE } else { 1.0 }
         }
-        _ => BUSY_MACHINE,
     }
 }

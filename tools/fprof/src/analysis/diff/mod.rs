@@ -18,7 +18,7 @@ pub use pair::Pair;
 pub use paths::Overlay;
 
 use super::{merge, Wanted};
-use crate::model::{info, Info, Profile, SymbolId, Symbols};
+use crate::model::{info, Info, Profile, Setting, SymbolId, Symbols};
 use anyhow::{ensure, Context, Result};
 use side::Side;
 use std::collections::BTreeSet;
@@ -164,7 +164,7 @@ impl Diff {
                     .sides
                     .as_ref()
                     .map(|side| side.estimate(function, metric));
-                Change::new(estimates, self.chance_between_runs(function, metric))
+                Change::new(estimates, self.chance_between_runs(function, metric, 1.0))
             })
         };
 
@@ -185,7 +185,26 @@ impl Diff {
         }
     }
 
-    fn chance_between_runs(&self, function: Option<SymbolId>, metric: Metric) -> Option<f64> {
+    /// Returns how many times as long a hook took after as before, if the runs measured the same one.
+    ///
+    /// A hook does the same work on both sides, and so shows the speed of the machine.
+    pub fn machine_slowdown(&self) -> Option<f64> {
+        let alike = [info::HOOK, Setting::Mode.name()].map(|key| {
+            !self
+                .info()
+                .differ_in(|info| info.get(key).map(String::from))
+        });
+        let costs = self.sides.as_ref().map(Side::mean_call_cost);
+        (alike == [true; 2]).then_some(costs.after? / costs.before?)
+    }
+
+    /// The later values are divided by `excused` first.
+    fn chance_between_runs(
+        &self,
+        function: Option<SymbolId>,
+        metric: Metric,
+        excused: f64,
+    ) -> Option<f64> {
         let values = || {
             self.sides
                 .as_ref()
@@ -197,7 +216,9 @@ impl Diff {
         } else {
             1.0
         };
-        estimate::chance_between_runs(self.shows_spread().then(values)?, least)
+        let mut values = self.shows_spread().then(values)?;
+        values.after.iter_mut().for_each(|value| *value /= excused);
+        estimate::chance_between_runs(values, least)
     }
 }
 

@@ -5,7 +5,7 @@
 use super::estimate::{Estimate, Spread};
 use super::{Metric, Pair};
 use crate::analysis::{Groups, Row, Sampled, Shape, Summary, Times};
-use crate::model::{Measurements, PartKind, Profile, SymbolId, Symbols, Tree};
+use crate::model::{Marker, Measurements, PartKind, Profile, SymbolId, Symbols, Tree};
 use anyhow::{ensure, Result};
 use foldhash::HashMap;
 use std::cell::OnceCell;
@@ -29,6 +29,7 @@ pub(super) struct Side {
     /// The runs that it is the sum of, if there are several.
     pub runs: Vec<Side>,
     rows: OnceCell<HashMap<SymbolId, Row>>,
+    interrupt_calls: OnceCell<HashMap<Option<SymbolId>, f64>>,
 }
 
 impl Side {
@@ -54,6 +55,7 @@ impl Side {
             hits_per_sample: 1.0,
             runs: Vec::new(),
             rows: OnceCell::new(),
+            interrupt_calls: OnceCell::new(),
         }
     }
 
@@ -102,10 +104,46 @@ impl Side {
         rows.into_iter().map(shared).collect()
     }
 
+    fn each_run(&self) -> impl Iterator<Item = &Self> {
+        self.runs.iter().chain(self.runs.is_empty().then_some(self))
+    }
+
+    /// Returns what a hook cost, if every run could measure that.
+    pub fn mean_call_cost(&self) -> Option<f64> {
+        let costs = self
+            .each_run()
+            .map(|run| run.profile.info.call_cost_ps().map(|ps| ps as f64));
+        Some(costs.sum::<Option<f64>>()? / self.run_count() as f64)
+    }
+
+    /// Returns the part of a function's calls, or of all, that the call tree has in interrupts.
+    pub fn interrupt_share(&self, function: Option<SymbolId>) -> f64 {
+        let calls = self.interrupt_calls.get_or_init(|| {
+            let (tree, mut calls) = (&self.all.calls, HashMap::default());
+            let is_interrupt = self.profile.symbols.those(|symbol| {
+                [Marker::Hardirq, Marker::Softirq, Marker::Nmi]
+                    .iter()
+                    .any(|marker| symbol.is_marker(*marker))
+            });
+            let within = tree.within(|node| is_interrupt[node.symbol.index()]);
+            for (_, node) in tree.iter().filter(|(id, _)| within[id.index()]) {
+                for subject in [None, Some(self.ids[node.symbol.index()])] {
+                    *calls.entry(subject).or_default() += node.calls as f64;
+                }
+            }
+            calls
+        });
+        let row = function.map_or(Some(&self.whole), |id| self.rows().get(&id));
+        let hits = row.map_or(0, |row| row.record.stats.hits);
+        calls
+            .get(&function)
+            .map_or(0.0, |calls| (calls / hits.max(1) as f64).min(1.0))
+    }
+
     /// Returns the number of each run that has it.
     pub fn values(&self, function: Option<SymbolId>, metric: Metric) -> Vec<f64> {
-        let runs = self.runs.iter().chain(self.runs.is_empty().then_some(self));
-        runs.filter_map(|run| Some(run.estimate(function, metric)?.value))
+        self.each_run()
+            .filter_map(|run| Some(run.estimate(function, metric)?.value))
             .collect()
     }
 

@@ -2,7 +2,7 @@
 
 //! What is idle in a profile, and so left out unless it is asked for.
 
-use crate::model::{info, Marker, Mode, NodeId, Profile, Setting, Symbol, SymbolId, Tree};
+use crate::model::{info, Marker, Mode, NodeId, Profile, Symbol, SymbolId, Tree};
 use foldhash::HashMap;
 
 /// A task that sleeps for more than this share of its time is waiting for work.
@@ -50,12 +50,8 @@ pub(super) fn lift_interrupts(profile: &mut Profile) {
 /// machine is in the profile.
 pub(super) fn sleepers(profile: &Profile) -> Vec<bool> {
     let Profile { info, symbols, .. } = profile;
-    let has_all_functions = match info.get(Setting::Filter) {
-        Some(filter) => filter.trim() == "*",
-        None => info.has_sampled_calls(),
-    };
     let mut times = vec![(0.0, 0.0); symbols.iter().len()];
-    if has_all_functions && info.tasks().as_deref() == Some(info::WHOLE_SYSTEM) {
+    if info.has_all_functions() && info.tasks().as_deref() == Some(info::WHOLE_SYSTEM) {
         let sleep = symbols.find(&Symbol::marker(Marker::Sleep));
         let trees = profile.cpus.values().map(|cpu| match info.mode() {
             Some(Mode::Sample) => &cpu.samples,

@@ -366,7 +366,8 @@ u64 rust_fprof_counter_count(struct perf_event *event)
 
 bool rust_fprof_counter_is_software(struct perf_event *event)
 {
-	return event->attr.type == PERF_TYPE_SOFTWARE;
+	/* perf gives cpu-clock another attr.type, that of its own PMU. */
+	return is_software_event(event);
 }
 #endif
 

@@ -10,10 +10,10 @@ use super::{frames::not_negative, local64::Local64, pace::Random};
 
 /// The threshold doubles with each so many callchains that are ahead of time.
 pub const BURST: u64 = 256;
-/// How often it can double.
-pub const DOUBLINGS: u64 = 17;
+/// How often it can double. Threads that take turns need a threshold of a period for each of them.
+pub const DOUBLINGS: u64 = 22;
 
-/// The lowest threshold for a wait. The highest is then 131 ms.
+/// The lowest threshold for a wait. The highest is then 4.2 s, which fits in 32 bits.
 pub const SHORTEST_WAIT_NS: u64 = 1000;
 
 /// That a [`Gate`] has let something pass, with the threshold that it had.

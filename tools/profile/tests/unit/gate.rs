@@ -34,6 +34,12 @@ fn a_flood_keeps_to_the_rate_and_to_its_proportions() {
 }
 
 #[test]
+fn thousands_of_threads_that_take_turns_keep_to_the_rate() {
+    let [(passes, _)] = offer(&Gate::default(), [2000 * 20_000], 20_000, 60_000 * MS);
+    assert!(passes < 60_000 + BURST * DOUBLINGS, "{passes}");
+}
+
+#[test]
 fn a_long_wait_passes_in_any_flood() {
     let long = SHORTEST_WAIT_NS << DOUBLINGS;
     let [_, (passes, weight)] = offer(&Gate::default(), [MS, long], 1000, 100 * MS);
@@ -43,7 +49,7 @@ fn a_long_wait_passes_in_any_flood() {
 #[test]
 fn the_threshold_falls_again() {
     let gate = Gate::default();
-    offer(&gate, [1000 * MS], 1000, 100 * MS);
+    offer(&gate, [9000 * MS], 1000, 100 * MS);
     let later = (101 + BURST * DOUBLINGS) * MS;
     let pass = gate.admit(2000, SHORTEST_WAIT_NS, MS, later);
     assert_eq!(pass.map(|pass| pass.weight(2000)), Some(2000));

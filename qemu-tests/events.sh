@@ -6,32 +6,30 @@
 # shellcheck source=qemu-tests/lib/prelude.sh
 . "${0%/*}/lib/prelude.sh"
 
-declare -A events
-
-# record_events EVENT WHAT: sets "first" and "second" to the waiter's figures, and fills "events".
+# record_events EVENT WHAT: sets "first" and "second" to the waiter's figures, and fills path_ns.
 record_events() {
 	fprof record -o "$tmp/profile" -e "$1" -- waiter "$2" >"$tmp/figures"
 	read -r first second <"$tmp/figures"
-	read_folded_of "$tmp/profile" events --task waiter
+	read_folded_of "$tmp/profile" path_ns --task waiter
 }
 
 # A few are exact, and a flood is thinned out.
 faults_weigh_their_number() {
 	record_events "$1" faults
-	sum_paths events 'fill_pages;.*;vfs_read;read_zero'
+	sum_paths path_ns 'fill_pages;.*;vfs_read;read_zero'
 	expect_between "$first" "$sum" $((first * 2))
-	sum_paths events ';touch_pages$'
+	sum_paths path_ns ';touch_pages$'
 	expect_between $((second * 3 / 4)) "$sum" $((second * 5 / 4))
 	read_report_of "$tmp/profile"
 	expect "${report[touch_pages.unit]}" = "$1"
 	expect "${report[touch_pages.samples]}" -lt $((second / 2))
-	expect_paths events 'swapper|\[idle\]|\[truncated\];.*touch_pages' -eq 0
+	expect_paths path_ns 'swapper|\[idle\]|\[truncated\];.*touch_pages' -eq 0
 }
 
 switches_have_the_frames_of_the_task_that_leaves() {
 	record_events cs turns
-	expect_paths events 'wait_long;.*;vfs_read;[a-z_]*pipe_read;schedule$' -eq 10
-	expect_paths events 'perf_|\[rust_fprof\]' -eq 0
+	expect_paths path_ns 'wait_long;.*;vfs_read;[a-z_]*pipe_read;schedule$' -eq 10
+	expect_paths path_ns 'perf_|\[rust_fprof\]' -eq 0
 }
 
 migrations_have_the_frames_of_the_task_that_arrives() {
@@ -41,8 +39,8 @@ migrations_have_the_frames_of_the_task_that_arrives() {
 	fixture migrate 1 100
 	fixture migrate 2 100
 	stop
-	read_folded events
-	expect_paths events '^caller;.*;fx_migrate;' -eq 2
+	read_folded path_ns
+	expect_paths path_ns '^caller;.*;fx_migrate;' -eq 2
 }
 
 hardware_events_weigh_their_number() {
@@ -55,8 +53,8 @@ hardware_events_weigh_their_number() {
 	stop
 	expect_status sampler=cycles
 	read_fixture
-	read_folded events
-	sum_paths events .
+	read_folded path_ns
+	sum_paths path_ns .
 	expect_between $((${reading[fx_burst.inner]} * 3 / 10)) "$sum" $((${reading[fx_burst.outer]} * 4 / 10))
 	# The period has grown from its first 10,000 cycles.
 	read_path_calls

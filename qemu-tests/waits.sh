@@ -31,6 +31,15 @@ user_frames_tell_waits_apart() {
 	expect_paths path_ns '\[sleep\].*;.*;' -eq 0
 }
 
+join_and_mutex_look_different() {
+	local by_holder="futex.*$asleep holder in futex_wake\]$"
+
+	record_waiter locks
+	sum_paths path_ns "(mutex_lock|lock_wait).*$by_holder"
+	expect "$sum" -ge 100000000
+	expect_paths path_ns "$by_holder" -ge $((sum + 300000000))
+}
+
 wait_for_a_cpu_is_no_part_of_the_wakers() {
 	local filter=()
 
@@ -181,6 +190,7 @@ fsync_waits_for_the_journal_and_for_the_device() {
 }
 
 test_case user_frames_tell_waits_apart paths sample
+test_case join_and_mutex_look_different
 test_case wait_for_a_cpu_is_no_part_of_the_wakers paths sample graph
 test_case interrupt_is_named_by_its_handler paths sample graph
 test_case waits_have_no_causes_by_default

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * usage: waiter turns|queued|rally|faults
+ * usage: waiter turns|locks|queued|rally|faults
  *
  * A task named "waiter" does things of known cause, and prints the figures that it has seen.
  *
  * turns   reads a pipe that "writer" fills, briefly in wait_briefly() and longer in wait_long()
+ * locks   waits for a mutex that the thread "holder" has, and then twice as long for that to end
  * queued  is woken by "writer", which then keeps their CPU for twice as long as it had slept
  * rally   trades bytes with "writer", as fast as they can
  * faults  has page faults in touch_pages(), and in the kernel below fill_pages()
@@ -12,6 +13,7 @@
 #define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -100,14 +102,40 @@ static void answer_in_turns(void)
 
 static void answer_and_stay(void)
 {
+	struct sched_param param = { .sched_priority = 1 };
 	long end;
 
-	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }))
+	if (sched_setscheduler(0, SCHED_FIFO, &param))
 		err(1, "sched_setscheduler");
 	usleep(100000);
 	send_byte(back[1]);
 	for (end = now_ns() + 200 * MS; now_ns() < end;)
 		;
+}
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void *hold_mutex(void *unused)
+{
+	prctl(PR_SET_NAME, "holder");
+	pthread_mutex_lock(&mutex);
+	send_byte(back[1]);
+	usleep(200000);
+	pthread_mutex_unlock(&mutex);
+	usleep(400000);
+	return unused;
+}
+
+static FRAME void lock_and_wait(void)
+{
+	pthread_t holder;
+	char byte;
+
+	if (pipe(back) || pthread_create(&holder, NULL, hold_mutex, NULL))
+		errx(1, "cannot create a thread");
+	receive(back[0], &byte, 1);
+	pthread_mutex_lock(&mutex);
+	pthread_join(holder, NULL);
 }
 
 static void stay_on_this_cpu(void)
@@ -157,6 +185,8 @@ int main(int argc, char **argv)
 			first += wait_briefly();
 			second += wait_long();
 		}
+	} else if (!strcmp(what, "locks")) {
+		lock_and_wait();
 	} else if (!strcmp(what, "queued")) {
 		stay_on_this_cpu();
 		start_writer(answer_and_stay);
@@ -170,7 +200,7 @@ int main(int argc, char **argv)
 		fill_pages(first = 50);
 		touch_pages(second = 20000);
 	} else {
-		errx(2, "usage: waiter turns|queued|rally|faults");
+		errx(2, "usage: waiter turns|locks|queued|rally|faults");
 	}
 	printf("%ld %ld\n", first, second);
 	if (there[1]) {

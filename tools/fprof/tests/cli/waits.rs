@@ -95,6 +95,7 @@ fn a_wakers_functions_are_not_the_sleepers() {
 fn a_waker_is_named_by_its_handler_and_its_function() {
     for (frames, marker) in [
         ("db", "db"),
+        ("db;__do_trace_sched_waking;trace_sched_waking;try_to_wake_up;futex_wake", "db in futex_wake"),
         ("db;try_to_wake_up;complete.part.0;[ftrace];flush.isra.0;main", "db in flush"),
         ("[hardirq];try_to_wake_up;hrtimer_wakeup;__hrtimer_run_queues;hrtimer_interrupt", "interrupt in hrtimer_wakeup"),
         ("[hardirq];complete;end_io;nvme_irq;__handle_irq_event_percpu;handle_edge_irq", "interrupt (nvme_irq) in end_io"),

@@ -23,12 +23,15 @@ const PLUMBING: [&str; 16] = [
     "wake_bit_function",
     "wake_page_function",
 ];
-const PLUMBING_STARTS: [&str; 7] = [
+const PLUMBING_STARTS: [&str; 9] = [
     "wake_up",
     "__wake_up",
     "swake_up",
     "signal_wake_up",
     "folio_end_writeback",
+    // The tracepoint, where the compiler has not inlined it.
+    "trace_sched_",
+    "__do_trace_",
     "__traceiter_",
     // The profiler's own code, and code without a name.
     "[",

@@ -3,16 +3,31 @@
 //! From the snapshot format to a [`Profile`].
 
 use super::{
-    Cpus, Marker, Measurements, PartKind, Profile, Stats, Symbol, SymbolId, SymbolKind, Tree,
-    ALL_CPUS,
+    Cpus, Marker, Measurements, PartKind, Profile, Stats, Symbol, SymbolId, SymbolKind, Symbols,
+    Tree, ALL_CPUS,
 };
 use fprof_profile::snapshot::{self, Error, Node, Section, Snapshot};
+use zerocopy::little_endian::U64;
 
 /// Symbols share their strings, so a small file could name terabytes. Real ones stay far below.
 const NAME_BYTES_PER_FILE_BYTE: u64 = 64;
 
+/// Makes other nodes of a tree's nodes and their handles. It can add symbols, and their ids to those
+/// that nodes refer to by index.
+pub type Rewrite<'a> =
+    dyn FnMut(&[Node], &[U64], &mut Symbols, &mut Vec<SymbolId>) -> Vec<Node> + 'a;
+
 /// Reads a snapshot or a saved profile, in time and memory linear in its size.
 pub fn load(bytes: &[u8], cpus: Cpus) -> Result<Profile, Error> {
+    load_with(bytes, cpus, None)
+}
+
+/// The same, with each tree passed through `rewrite`.
+pub fn load_with(
+    bytes: &[u8],
+    cpus: Cpus,
+    mut rewrite: Option<&mut Rewrite<'_>>,
+) -> Result<Profile, Error> {
     let snapshot = Snapshot::parse(bytes)?;
     let spans = snapshot
         .symbols()
@@ -30,11 +45,18 @@ pub fn load(bytes: &[u8], cpus: Cpus) -> Result<Profile, Error> {
             .set(String::from_utf8_lossy(key), String::from_utf8_lossy(value));
     }
     let intern = |entry| profile.symbols.intern(symbol(&snapshot, entry));
-    let ids: Vec<_> = snapshot.symbols().iter().map(intern).collect();
+    let mut ids: Vec<_> = snapshot.symbols().iter().map(intern).collect();
     let open = profile.symbols.find(&Symbol::marker(Marker::Open));
     // Hundreds of CPUs add up much faster in an array that fits the cache than in the records.
     let mut sums = vec![Stats::default(); ids.len()];
-    for (cpu, section) in snapshot.sections() {
+    for (cpu, mut section, handles) in snapshot.sections_with_handles() {
+        let rewritten;
+        if let (Section::CallTree(nodes) | Section::SampleTree(nodes), Some(rewrite)) =
+            (&mut section, &mut rewrite)
+        {
+            rewritten = rewrite(nodes, handles, &mut profile.symbols, &mut ids);
+            *nodes = &rewritten;
+        }
         match (section, cpus) {
             (Section::Timings(timings), Cpus::Merged) => {
                 for timing in timings {

@@ -19,7 +19,7 @@ pub use fprof_profile::{site::Marker, stats::Stats};
 pub use histogram::Histogram;
 pub use info::Info;
 pub use labels::Labels;
-pub use load::load;
+pub use load::{load, load_with};
 pub use measurements::Measurements;
 pub use profile::{Cpus, Profile};
 pub use record::{Parts, Record};

@@ -23,6 +23,14 @@ enum Roots {
     Process,
 }
 
+#[derive(Clone, Copy, Eq, PartialEq, clap::ValueEnum)]
+enum Unwind {
+    /// By .eh_frame, and by frame pointers in code that has none
+    Auto,
+    /// By frame pointers alone, which costs less
+    Fp,
+}
+
 #[derive(clap::Args)]
 pub struct RunOptions {
     /// What to collect [default: paths, or graph if functions are chosen]
@@ -64,6 +72,10 @@ pub struct RunOptions {
     /// Add time off the CPU and its causes to sample mode; paths and graph always have them
     #[arg(long, conflicts_with = "no_sleep_time")]
     off_cpu: bool,
+
+    /// How to find the user frames of a callchain
+    #[arg(long, value_enum, value_name = "HOW", default_value = "auto")]
+    unwind: Unwind,
 
     /// What call paths start from
     #[arg(long, value_enum, default_value = "name")]
@@ -149,6 +161,7 @@ impl RunOptions {
                 no_sleep_time: self.no_sleep_time,
                 no_graph_time: self.no_graph_time,
                 raw: self.raw,
+                frame_pointers: self.unwind == Unwind::Fp,
                 buffer_kb: self.buffer_kb,
             },
             all_addresses: self.all_addresses,

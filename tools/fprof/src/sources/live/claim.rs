@@ -5,6 +5,7 @@
 use super::settings::{self, SWITCH};
 use super::tracefs::{explain, Tracefs};
 use crate::model::{self, info, Cpus, Profile};
+use crate::sources::symbols::Symbolizer;
 use anyhow::{bail, Context, Result};
 use std::fs::File;
 use std::io::ErrorKind;
@@ -47,15 +48,24 @@ impl Claim {
         settings::write(&self.tracefs, SWITCH, &[if on { "1" } else { "0" }])
     }
 
-    pub(super) fn snapshot(&self) -> Result<Profile> {
-        snapshot(&self.tracefs)
+    pub(super) fn snapshot(&self, symbolizer: Option<&mut Symbolizer>) -> Result<Profile> {
+        snapshot(&self.tracefs, symbolizer)
+    }
+
+    /// Opens the user stacks of the run that is going on.
+    pub(super) fn user_stacks(&self) -> Result<File> {
+        let path = self.tracefs.module_file("user_stacks");
+        File::open(&path).map_err(|error| explain(error, &path))
     }
 }
 
-fn snapshot(tracefs: &Tracefs) -> Result<Profile> {
+fn snapshot(tracefs: &Tracefs, symbolizer: Option<&mut Symbolizer>) -> Result<Profile> {
     let bytes = tracefs.read(tracefs.module_file("snapshot"))?;
-    let mut profile =
-        model::load(&bytes, Cpus::Apart).context("cannot read the module's snapshot")?;
+    let profile = match symbolizer {
+        Some(symbolizer) => symbolizer.load(&bytes),
+        None => model::load(&bytes, Cpus::Apart),
+    };
+    let mut profile = profile.context("cannot read the module's snapshot")?;
     if profile.info.losses().next().is_some() {
         // The advice to give the tables more memory has to say more than what.
         let size = tracefs.status(info::CPU_MEMORY_KB).unwrap_or_default();
@@ -65,11 +75,15 @@ fn snapshot(tracefs: &Tracefs) -> Result<Profile> {
 }
 
 /// Reads the snapshot, which needs no claim, with more than one attempt.
-pub(super) fn last_snapshot(tracefs: &Tracefs) -> Result<Profile> {
-    (1..LAST_ATTEMPTS).fold(snapshot(tracefs), |result, _| {
+pub(super) fn last_snapshot(
+    tracefs: &Tracefs,
+    symbolizer: &mut Option<Symbolizer>,
+) -> Result<Profile> {
+    let mut attempt = || snapshot(tracefs, symbolizer.as_mut());
+    (1..LAST_ATTEMPTS).fold(attempt(), |result, _| {
         result.or_else(|_| {
             std::thread::sleep(RETRY_PAUSE);
-            snapshot(tracefs)
+            attempt()
         })
     })
 }

@@ -70,6 +70,11 @@ impl Session {
             mode,
         };
         session.begin_interval();
+        if let Some((symbolizer, period)) =
+            (session.finisher.symbolizer.as_ref()).zip(settings.stack_period(mode))
+        {
+            symbolizer.unwind(session.claim.user_stacks()?, period)?;
+        }
         Ok(session)
     }
 
@@ -87,7 +92,7 @@ impl Session {
             self.unread = Some(self.origin.clone());
             self.begin_interval();
         }
-        let profile = self.claim.snapshot()?;
+        let profile = self.claim.snapshot(self.finisher.symbolizer.as_mut())?;
         let origin = self.unread.take().unwrap_or_default();
         Ok(self.finisher.complete(profile, &origin))
     }
@@ -95,10 +100,13 @@ impl Session {
     /// Stops the run, and hands `keep` all that [`Self::rotate`] has not returned.
     pub fn stop(mut self, keep: impl FnOnce(Profile) -> Result<()>) -> Result<()> {
         let tracefs = self.claim.tracefs.clone();
-        let unread = self.unread.map(|origin| (last_snapshot(&tracefs), origin));
+        let symbolizer = &mut self.finisher.symbolizer;
+        let unread = self
+            .unread
+            .map(|origin| (last_snapshot(&tracefs, symbolizer), origin));
         // Giving up the claim stops the run too, and the module keeps the data.
         let claim = self.claim.enable(false).is_ok().then_some(self.claim);
-        let last = last_snapshot(&tracefs).with_context(|| {
+        let last = last_snapshot(&tracefs, symbolizer).with_context(|| {
             let path = tracefs.module_file("snapshot");
             format!(
                 "the last data stays in {} until the next run",

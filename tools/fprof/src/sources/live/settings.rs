@@ -9,9 +9,14 @@ use anyhow::{anyhow, Result};
 use fprof_profile::event::Event;
 use fprof_profile::setting::{Overhead, Roots};
 use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
 
 /// The file that starts and stops a run.
 pub(super) const SWITCH: &str = "function_profile_enabled";
+
+/// Each CPU's ring of user stacks. Hits can come a hundred times as fast as samples.
+const SAMPLES_RING_KB: u32 = 1 << 10;
+const HITS_RING_KB: u32 = 4 << 10;
 
 /// All of the module's settings, so that none is left to whoever used it last.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +47,8 @@ pub struct Settings {
     pub no_graph_time: bool,
     /// Whether times keep the hooks' cost.
     pub raw: bool,
+    /// Whether user frames come from frame pointers alone, and not from copies of stacks.
+    pub frame_pointers: bool,
     /// Table memory per CPU, or none for automatic.
     pub buffer_kb: Option<u32>,
 }
@@ -61,6 +68,22 @@ impl Settings {
     /// Whether a run in `mode` takes samples.
     pub(super) fn is_sampled(&self, mode: Mode) -> bool {
         mode.needs().samples || self.sample_hz.is_some()
+    }
+
+    fn takes_stacks(&self, mode: Mode) -> bool {
+        self.value(Setting::Stacks, mode).is_some()
+    }
+
+    /// Returns how long the rings of user stacks can go unread, if a run in `mode` fills any.
+    pub(super) fn stack_period(&self, mode: Mode) -> Option<Duration> {
+        let milliseconds = match self.sample_hz {
+            _ if self.frame_pointers => return None,
+            _ if self.takes_stacks(mode) => 5,
+            Some(hz) => (40_000 / hz).clamp(5, 100),
+            None if mode.needs().samples => 20,
+            None => return None,
+        };
+        Some(Duration::from_millis(milliseconds.into()))
     }
 
     /// Writes every setting.
@@ -93,6 +116,9 @@ impl Settings {
             Setting::Waits if mode.needs().call_tree || self.off_cpu && mode == Mode::Sample => {
                 one(&1)
             }
+            Setting::UserStacksKb if self.stack_period(mode).is_none() => None,
+            Setting::UserStacksKb if self.takes_stacks(mode) => one(&HITS_RING_KB),
+            Setting::UserStacksKb => one(&SAMPLES_RING_KB),
             Setting::BufferKb => one(&self.buffer_kb?),
             Setting::Roots if self.process_roots => one(&Roots::NAMES[Roots::Process as usize]),
             Setting::SleepTime if self.no_sleep_time => one(&0),

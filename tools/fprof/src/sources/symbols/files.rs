@@ -20,7 +20,7 @@ use std::time::SystemTime;
 
 /// Where distributions install separate debug files.
 pub const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
-const VDSO: &str = "[vdso]";
+pub const VDSO: &str = "[vdso]";
 
 /// The bytes of a mapped file.
 struct Contents {

@@ -26,6 +26,7 @@ mod rings;
 mod scope;
 mod segments;
 mod sideband;
+mod unwind;
 mod user;
 mod version;
 
@@ -35,15 +36,18 @@ pub use scope::Scope;
 use crate::model::{info, Profile};
 use anyhow::{Context, Result};
 use debuginfod::Debuginfod;
+use fprof_profile::snapshot;
 use names::Names;
 use reader::Reader;
 use rustix::event::{epoll, Timespec};
 use sideband::{Sideband, HOTPLUG_PERIOD};
+use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::{thread, time::Duration};
+use unwind::Unwinder;
 
 /// Waking up for each record would slow a workload that starts many programs.
 const DRAIN_PERIOD: Duration = Duration::from_millis(20);
@@ -60,6 +64,7 @@ pub struct DebugFiles {
 /// Knows the address spaces of all processes since it was started.
 pub struct Symbolizer {
     sideband: Arc<Mutex<Sideband>>,
+    unwinder: Unwinder,
     reader: Reader,
     vmlinux: Option<kernel::Image>,
     debug_folders: Vec<PathBuf>,
@@ -85,12 +90,23 @@ impl Symbolizer {
             .spawn(move || follow(&shared, &arrivals))
             .context("cannot start a thread")?;
         Ok(Self {
+            unwinder: Unwinder::new(Arc::clone(&sideband)),
             sideband,
             reader: Reader::default(),
             vmlinux,
             debug_folders: debug.folders.clone(),
             goes_on: true,
         })
+    }
+
+    /// Unwinds the stacks in the module's `user_stacks`, which it reads at least every `period`.
+    pub fn unwind(&self, stacks: File, period: Duration) -> Result<()> {
+        self.unwinder.follow(stacks, period)
+    }
+
+    /// Loads the next snapshot of the run, with the user frames that it has found.
+    pub fn load(&mut self, snapshot: &[u8]) -> Result<Profile, snapshot::Error> {
+        self.unwinder.load(snapshot)
     }
 
     /// Says that the run is over, so that each file is closed once it has been read.
@@ -102,7 +118,8 @@ impl Symbolizer {
     pub fn name_frames(&mut self, mut profile: Profile) -> Profile {
         let mut sideband = self.sideband.lock().unwrap_or_else(PoisonError::into_inner);
         sideband.drain(true);
-        let places = user::locate(&profile.symbols, &mut sideband.processes);
+        let located = &mut self.unwinder.located;
+        let places = user::locate(&profile.symbols, &mut sideband.processes, located);
         sideband.processes.forget_the_dead();
         profile.info.set(info::LOST_MAPPINGS, sideband.take_lost());
         drop(sideband);

@@ -16,6 +16,7 @@ use std::time::SystemTime;
 const ANCESTORS: usize = 8;
 
 /// What is at a user address.
+#[derive(Clone)]
 pub enum Code {
     /// An offset within a file.
     File(Arc<MappedFile>, u64),
@@ -51,6 +52,8 @@ pub struct Processes {
     histories: HashMap<u32, History>,
     files: Files,
     scope: Scope,
+    /// The processes whose present mappings [`Self::find_or_ask`] has read.
+    asked: HashSet<u32>,
 }
 
 impl Processes {
@@ -59,6 +62,7 @@ impl Processes {
             histories: HashMap::default(),
             files: Files::default(),
             scope,
+            asked: HashSet::default(),
         }
     }
 
@@ -89,7 +93,7 @@ impl Processes {
     }
 
     /// Takes the present mappings of `pid` for those at `time`.
-    pub fn read_maps(&mut self, pid: u32, time: u64) {
+    fn read_maps(&mut self, pid: u32, time: u64) {
         let maps = procfs::read(pid, "maps").unwrap_or_default();
         for mapping in mapping::executable(&maps) {
             self.mapped(pid, time, &mapping);
@@ -142,17 +146,41 @@ impl Processes {
         history
     }
 
-    /// Takes back what was recorded for `time` and later.
-    pub fn forget_since(&mut self, pid: u32, time: u64) {
-        if let Some(history) = self.histories.get_mut(&pid) {
-            history.changes.retain(|(at, _)| *at < time);
+    /// Takes back what [`Self::find_or_ask`] has learnt from `/proc`, before that is out of date.
+    pub fn forget_answers(&mut self) {
+        for pid in self.asked.drain() {
+            if let Some(history) = self.histories.get_mut(&pid) {
+                history.changes.retain(|(at, _)| *at != u64::MAX);
+            }
         }
     }
 
     /// Whether `pid` has become another program or process after `time`.
-    pub fn was_replaced_after(&self, pid: u32, time: u64) -> bool {
+    fn was_replaced_after(&self, pid: u32, time: u64) -> bool {
         let history = self.histories.get(&pid);
         history.is_some_and(|history| history.program_start() > time)
+    }
+
+    /// Returns when the mappings that `pid` had at `time` came to be so.
+    pub fn last_change(&self, pid: u32, time: u64) -> u64 {
+        let changes = self
+            .histories
+            .get(&pid)
+            .map_or(&[][..], |history| &history.changes);
+        let past = &changes[..changes.partition_point(|(at, _)| *at <= time)];
+        past.last().map_or(0, |(at, _)| *at)
+    }
+
+    /// Like [`Self::find`], but the record may have been lost. If the process lives, `/proc` knows.
+    pub fn find_or_ask(&mut self, pid: u32, address: u64, time: u64) -> Option<Code> {
+        let code = self.find(pid, address, time);
+        if code.is_some() || self.was_replaced_after(pid, time) {
+            return code;
+        }
+        if self.asked.insert(pid) {
+            self.read_maps(pid, u64::MAX);
+        }
+        self.find(pid, address, u64::MAX)
     }
 
     /// Returns what `pid` had at `address` at `time`.

@@ -18,7 +18,7 @@ struct Segment {
 }
 
 impl Segments {
-    pub fn of(elf: &ElfFile<'_>) -> Self {
+    pub fn of<'a>(elf: &impl Object<'a>) -> Self {
         let segments = elf.segments().map(|segment| {
             let (offset, size) = segment.file_range();
             Segment {

@@ -9,9 +9,10 @@ use super::perf_map::PerfMapPlace;
 use super::processes::{Code, Processes};
 use super::programs::Query;
 use super::reader::{Reader, Request};
+use super::unwind::Located;
 use super::Names;
 use crate::model::{Symbol, SymbolId, SymbolKind, Symbols};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -31,31 +32,23 @@ pub struct Places {
 }
 
 /// Finds the mapping of each user address.
-pub fn locate(symbols: &Symbols, processes: &mut Processes) -> Places {
+pub fn locate(symbols: &Symbols, processes: &mut Processes, located: &mut Located) -> Places {
     let mut places = Places::default();
-    let mut read_again = HashSet::default();
     for (id, symbol) in symbols
         .iter()
         .filter(|(_, s)| s.kind == SymbolKind::UserAddress)
     {
-        let (pid, address, time) = (symbol.pid, symbol.offset, symbol.seen_ns);
-        let mut code = processes.find(pid, address, time);
-        if code.is_none() && !processes.was_replaced_after(pid, time) {
-            // The record may have been lost. If the process lives, /proc still knows.
-            if read_again.insert(pid) {
-                processes.read_maps(pid, u64::MAX);
-            }
-            code = processes.find(pid, address, u64::MAX);
-        }
+        let (address, code) = located.take(symbol).unwrap_or_else(|| {
+            let (pid, address, time) = (symbol.pid, symbol.offset, symbol.seen_ns);
+            (address, processes.find_or_ask(pid, address, time))
+        });
         match code {
             Some(Code::File(file, offset)) => group(&mut places.files, file).push((id, offset)),
             Some(Code::Anonymous(map)) => group(&mut places.anonymous, map).push((id, address)),
             None => places.unknown.push(id),
         }
     }
-    read_again
-        .into_iter()
-        .for_each(|pid| processes.forget_since(pid, u64::MAX));
+    processes.forget_answers();
     places
 }
 

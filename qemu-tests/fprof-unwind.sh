@@ -41,7 +41,7 @@ expect_share() {
 
 samples_have_their_whole_chains() {
 	record -m sample no-frames "$1"
-	expect_share 100 "${chain_of[$1]}" "${chain_of[$1]##*;}"
+	expect_share 100 "${chain_of[$1]}" ";${chain_of[$1]##*;}"
 	[[ $1 == in_vdso ]] || return 0
 	expect_match "$(fprof report -i "$tmp/out" --by module)" vdso
 	expect_share 100 "${chain_of[$1]};.*clock_gettime" '^no-frames;.*clock_gettime'

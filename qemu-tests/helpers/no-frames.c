@@ -20,8 +20,12 @@
 #define LINKED_FRAME \
 	WITH(noinline, noipa, optimize("no-omit-frame-pointer", "no-optimize-sibling-calls"))
 
-#define USE(value) __asm__ __volatile__("" : : "r"(value) : "memory")
 #define BEYOND_ANY_COPY (100 << 10)
+
+static inline WITH(always_inline) void use(unsigned long value)
+{
+	__asm__ __volatile__("" : : "r"(value) : "memory");
+}
 
 /* On a busy host, the time can pass without a sample. On a fast one, the rounds can. */
 static inline WITH(always_inline) int goes_on(int round)
@@ -33,7 +37,7 @@ static inline WITH(always_inline) void burn(void)
 {
 	for (int round = 0; goes_on(round); round++)
 		for (unsigned int i = 0; i < 500000; i++)
-			USE(i);
+			use(i);
 }
 
 static OWN_FRAME void inner(void)
@@ -71,7 +75,7 @@ static OWN_FRAME void forked(void)
 static OWN_FRAME void handler(int number)
 {
 	outer();
-	USE(number);
+	use(number);
 }
 
 static OWN_FRAME void signalled(void)
@@ -94,7 +98,7 @@ static OWN_FRAME void sparse(void)
 {
 	char buffer[48 << 10];
 
-	USE(buffer);
+	use((unsigned long)buffer);
 	outer();
 }
 
@@ -102,7 +106,7 @@ static OWN_FRAME void huge(void)
 {
 	char buffer[BEYOND_ANY_COPY];
 
-	USE(buffer);
+	use((unsigned long)buffer);
 	outer();
 }
 
@@ -115,7 +119,7 @@ static LINKED_FRAME void huge_linked(void)
 {
 	char buffer[BEYOND_ANY_COPY];
 
-	USE(buffer);
+	use((unsigned long)buffer);
 	linked();
 }
 

@@ -24,15 +24,15 @@ pub fn bounds(bucket: u32) -> RangeInclusive<u64> {
     low..=low + ((1 << shift) - 1)
 }
 
-/// Estimates the duration that `percent` of the calls do not exceed.
+/// Estimates the duration that `per_mille` thousandths of the calls do not exceed.
 ///
 /// `buckets` gives each bucket with its number of calls, in ascending order.
-pub fn percentile(buckets: impl Iterator<Item = (u32, u64)> + Clone, percent: u8) -> Option<u64> {
+pub fn quantile(buckets: impl Iterator<Item = (u32, u64)> + Clone, per_mille: u16) -> Option<u64> {
     let calls: u128 = buckets.clone().map(|(_, calls)| u128::from(calls)).sum();
     let mut passed = 0;
     for (bucket, in_bucket) in buckets {
         passed += u128::from(in_bucket);
-        if in_bucket != 0 && passed * 100 >= calls * u128::from(percent) {
+        if in_bucket != 0 && passed * 1000 >= calls * u128::from(per_mille) {
             let (low, high) = bounds(bucket).into_inner();
             return Some(low + (high - low) / 2);
         }

@@ -108,6 +108,24 @@ tui_folds_searches_and_jumps() {
 	await 'ended with 0'
 }
 
+tui_opens_folds_and_searches_a_kept_call() {
+	fprof record -o "$tmp/profile.fprof" -f 'fx_*' --slowest 2 -- \
+		sh -c 'echo nest 100 100 90000; echo leaf 1' >"$fixture_files/command"
+	open_terminal 100 'fprof tui'
+	await 'kept calls.*slowest .* in fx_foo.*slowest .* in fx_leaf'
+	press Enter
+	await 'a kept call.*fx_foo.*\{.*fx_bar.*\{.*fx_baz'
+	press / '{' Enter Enter
+	await $'\n\\+ [^\n]*fx_foo'
+	expect_no_match "$screen" fx_baz
+	press / b a z Enter
+	await 'fx_bar.*fx_baz'
+	press d
+	await 'details of fx_baz'
+	press Tab Tab Tab
+	await 'kept calls'
+}
+
 task_names_stay_text() {
 	profile graph
 	in_task $'\e[2J\e]2;x\a\n' fixture leaf 1
@@ -160,6 +178,7 @@ test_case top_sorts_searches_pauses_and_shows_details
 test_case top_restores_the_terminal_on_sigterm
 test_case top_prints_rates_without_a_terminal
 test_case tui_folds_searches_and_jumps
+test_case tui_opens_folds_and_searches_a_kept_call
 test_case task_names_stay_text
 test_case output_fits_the_terminal
 test_case long_output_goes_through_the_pager

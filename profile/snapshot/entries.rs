@@ -269,6 +269,10 @@ impl Event {
     pub const NARROW_ERRNO: u32 = 4;
     /// It is the first call of a hard interrupt, an NMI or a soft interrupt that no task ran itself.
     pub const INTERRUPT: u32 = 8;
+    /// By BTF, its function can return an errno. Only `fprof` sets this flag and the next.
+    pub const CAN_FAIL: u32 = 16;
+    /// By BTF, it cannot.
+    pub const CANNOT_FAIL: u32 = 32;
 }
 
 impl Node {

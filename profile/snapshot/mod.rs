@@ -11,7 +11,7 @@ mod write;
 pub use entries::{
     Bucket, Count, Entry, Event, KeptCall, Node, Part, PartKind, Span, Symbol, SymbolKind, Timing,
 };
-pub use read::{Error, Section, Snapshot};
+pub use read::{pairs, Error, Section, Snapshot};
 pub use write::Writer;
 
 use zerocopy::little_endian::{U32, U64};
@@ -55,6 +55,8 @@ pub enum Kind {
     Kept,
     /// What `user_stacks` calls each [`Node`] of the next section.
     Handles,
+    /// The names and values of the arguments and the result of the call before it.
+    Values,
 }
 
 #[derive(FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]

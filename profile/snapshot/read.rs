@@ -53,6 +53,8 @@ pub enum Section<'a> {
     Parts(&'a [Part]),
     /// One call that was kept whole, and its events in the order of their beginning.
     Kept(&'a KeptCall, &'a [Event]),
+    /// The [`pairs`] of names and values of the call before it.
+    Values(&'a [u8]),
     /// Exact call paths.
     CallTree(&'a [Node]),
     /// Sampled call paths.
@@ -91,8 +93,7 @@ impl<'a> Snapshot<'a> {
 
     /// Returns the keys and values of the info.
     pub fn info(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-        let mut fields = self.info.split(|byte| *byte == 0);
-        core::iter::from_fn(move || fields.next().zip(fields.next()))
+        pairs(self.info)
     }
 
     /// Returns the symbols that entries refer to by index.
@@ -143,6 +144,7 @@ impl<'a> Snapshot<'a> {
             Section::Kept(call, events) => {
                 known(call.task.get()) && events.iter().all(|event| known(event.symbol.get()))
             }
+            Section::Values(_) => true,
             Section::Histograms(buckets) => buckets
                 .iter()
                 .all(|bucket| known(bucket.symbol.get()) && bucket.bucket < BUCKETS),
@@ -156,6 +158,12 @@ impl<'a> Snapshot<'a> {
         };
         require(valid, "an entry refers to something that does not exist")
     }
+}
+
+/// Splits keys and values that alternate, each ended by a zero byte.
+pub fn pairs(bytes: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut fields = bytes.split(|byte| *byte == 0);
+    core::iter::from_fn(move || fields.next().zip(fields.next()))
 }
 
 fn require(condition: bool, fault: &'static str) -> Result<(), Error> {
@@ -199,6 +207,7 @@ impl<'a> RawSection<'a> {
                     .map_err(|_| Error::Damaged("a kept call is cut short"))?;
                 Section::Kept(call, entries(events)?)
             }
+            raw if raw.is(Kind::Values) => Section::Values(payload),
             raw if raw.is(Kind::CallTree) => Section::CallTree(entries(payload)?),
             raw if raw.is(Kind::SampleTree) => Section::SampleTree(entries(payload)?),
             _ => return Ok(None),

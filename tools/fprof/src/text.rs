@@ -7,6 +7,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::io;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// What flame graph tools take as the mark of a kernel frame.
@@ -69,7 +70,27 @@ pub fn spreadsheet_cell(text: &str) -> Cow<'_, str> {
 /// A quoted JSON string that decodes to exactly `text`, and is safe to print.
 pub fn json_string(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
-    replace_active(&quoted, |c| format!("\\u{:04x}", u32::from(c))).into_owned()
+    json_escaped(&quoted).into_owned()
+}
+
+fn json_escaped(text: &str) -> Cow<'_, str> {
+    replace_active(text, |c| format!("\\u{:04x}", u32::from(c)))
+}
+
+/// Writes `value` on one line, with strings as [`json_string`] has them.
+pub fn write_json(out: impl io::Write, value: &impl serde::Serialize) -> io::Result<()> {
+    struct Printable;
+
+    impl serde_json::ser::Formatter for Printable {
+        fn write_string_fragment<W>(&mut self, out: &mut W, text: &str) -> io::Result<()>
+        where
+            W: ?Sized + io::Write,
+        {
+            out.write_all(json_escaped(text).as_bytes())
+        }
+    }
+
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Printable))?)
 }
 
 /// One frame of a folded stack, a format that has no quoting.

@@ -5,6 +5,7 @@
 //! They are written from integers, which is exact and fast enough for a million rows.
 
 use std::fmt::{self, Write};
+use std::time::{Duration, SystemTime};
 
 /// Nanoseconds, shown with three significant digits: `812 ns`, `1.25 ms`, `48.0 s`.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +24,17 @@ pub struct Percent {
 /// A count, shown as `1,234,567`.
 #[derive(Clone, Copy, Debug)]
 pub struct Grouped(pub u64);
+
+/// Nanoseconds since 1970, shown as `2027-01-02T16:54:35.123456Z`.
+#[derive(Clone, Copy, Debug)]
+pub struct TimeOfDay(pub u64);
+
+impl fmt::Display for TimeOfDay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = SystemTime::UNIX_EPOCH + Duration::from_nanos(self.0);
+        humantime::format_rfc3339_micros(time).fmt(f)
+    }
+}
 
 impl Percent {
     /// The share that `part` has in `whole`, or 0 if that is empty.

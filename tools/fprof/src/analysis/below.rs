@@ -15,6 +15,8 @@ pub(super) struct Below {
     pub calls: u64,
     /// Those of its children alone.
     pub child_calls: u64,
+    /// Its own calls, or if it has none, the outermost ones below it.
+    pub calls_through: u64,
     /// How many of its calls had not returned.
     pub open: u64,
 }
@@ -27,6 +29,7 @@ impl Below {
             off_cpu_ns: if is_wait { node.self_ns } else { 0 },
             calls: if is_wait { 0 } else { node.calls },
             child_calls: 0,
+            calls_through: node.calls,
             open: node.open.into(),
         };
         let mut all: Vec<_> = tree.iter().zip(tree.off_cpu(symbols)).map(own).collect();
@@ -38,6 +41,10 @@ impl Below {
                 parent.open = parent.open.saturating_add(child.open);
                 if !child.is_wait {
                     parent.child_calls = parent.child_calls.saturating_add(node.calls);
+                    if node.parent.is_some_and(|parent| tree[parent].calls == 0) {
+                        let through = parent.calls_through.saturating_add(child.calls_through);
+                        parent.calls_through = through;
+                    }
                 }
             }
         }

@@ -120,6 +120,8 @@ pub struct Explorer {
     pub paths: Paths,
     outline: Outline,
     below: Vec<Below>,
+    /// Whether frames without calls are the callers of those with.
+    has_stacks: bool,
 }
 
 impl Explorer {
@@ -128,6 +130,7 @@ impl Explorer {
         Self {
             outline: Outline::new(&paths.tree, Weight::Time),
             below: Below::of(&paths.tree, &paths.symbols),
+            has_stacks: paths.info.has_stacks(),
             paths,
         }
     }
@@ -284,6 +287,8 @@ impl Explorer {
         let amounts = Amounts {
             calls: if self.paths.sampled {
                 below.calls
+            } else if self.has_stacks {
+                below.calls_through
             } else {
                 node.calls
             },

@@ -26,22 +26,26 @@ fn join_inlined_namesakes(profile: &mut Profile) {
     {
         return;
     }
+    let is_part_of = |host: SymbolId, frame: SymbolId| {
+        let (host, frame) = (&symbols[host], &symbols[frame]);
+        frame.kind == SymbolKind::Inlined && host.is_code() && frame.name == host.name
+    };
     for cpu in profile.cpus.values_mut() {
-        cpu.samples = cpu.samples.joined(|host, frame| {
-            let (host, frame) = (&symbols[host], &symbols[frame]);
-            frame.kind == SymbolKind::Inlined && host.is_code() && frame.name == host.name
-        });
+        cpu.samples = cpu.samples.joined(is_part_of);
+        if profile.info.has_stacks() {
+            cpu.calls = cpu.calls.joined(is_part_of);
+        }
+    }
+    for call in &mut profile.kept {
+        call.callchain
+            .dedup_by(|frame, host| is_part_of(*host, *frame));
     }
 }
 
 /// Makes inlined frames part of their callers.
 pub fn without_inlined(mut profile: Profile) -> Profile {
-    let symbols = &profile.symbols;
-    for measurements in profile.cpus.values_mut() {
-        let samples = std::mem::take(&mut measurements.samples);
-        let unless_inlined = |id| (symbols[id].kind != SymbolKind::Inlined).then_some(id);
-        measurements.samples.add_tree(&samples, unless_inlined);
-    }
+    let inlined = profile.symbols.those(|s| s.kind == SymbolKind::Inlined);
+    profile.replace_frames(|id| id, |id| (!inlined[id.index()]).then_some(id));
     profile
 }
 

@@ -4,6 +4,7 @@
 
 mod below;
 mod call_graph;
+pub mod calls;
 pub mod diff;
 mod explorer;
 mod frames;

@@ -6,6 +6,10 @@ use crate::model::{Measurements, NodeId, Profile, SymbolId, Symbols, Tree};
 
 /// Sorts symbols, records and paths, so that equal profiles are saved as equal bytes.
 pub fn sorted(mut profile: Profile) -> Profile {
+    if !profile.kept.is_empty() {
+        // Which calls gave way to others on the way depends on the order.
+        profile.drop_unused_symbols();
+    }
     let mut by_value: Vec<_> = profile.symbols.iter().collect();
     by_value.sort_unstable_by_key(|(_, symbol)| *symbol);
     let (mut symbols, mut ids) = (
@@ -25,6 +29,9 @@ pub fn sorted(mut profile: Profile) -> Profile {
             samples: depth_first(&cpu.samples, &ids),
         };
         cpu.records.sort_unstable_keys();
+    }
+    for call in &mut profile.kept {
+        call.translate(|id| ids[id.index()]);
     }
     profile
 }

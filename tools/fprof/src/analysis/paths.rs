@@ -3,8 +3,10 @@
 //! One tree of a profile, with all that it takes to show it.
 
 use super::{Precision, Shape};
-use crate::model::{info, Info, Labels, Mode, Profile, Setting, Symbols, Tree, Weight, ALL_CPUS};
-use anyhow::{bail, Result};
+use crate::model::{
+    info, Info, Labels, Mode, Node, Profile, Setting, SymbolId, Symbols, Tree, Weight, ALL_CPUS,
+};
+use anyhow::{bail, ensure, Result};
 
 /// Which of a profile's two trees a view wants.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -39,6 +41,8 @@ pub struct Paths {
     pub tree: Tree,
     /// Whether they are samples, and not exact calls.
     pub sampled: bool,
+    /// Whether each has its calls or samples in the place of its time.
+    pub counted: bool,
     /// How their times were measured.
     pub precision: Precision,
 }
@@ -50,6 +54,7 @@ impl Paths {
         let sampled = match wanted {
             Wanted::Samples => true,
             Wanted::Time if info.has_sampled_calls() => true,
+            Wanted::Time if info.has_untimed_calls() && info.is_sampled() => true,
             _ => !all.has_exact_paths(info),
         };
         if sampled && !Shape::new(info, &all).sampled {
@@ -116,6 +121,40 @@ impl Paths {
             profile.cpu_mut(ALL_CPUS).calls = self.tree;
         }
         profile
+    }
+
+    /// Whether they have nothing but calls to be ranked by.
+    pub fn are_untimed(&self) -> bool {
+        !self.sampled && self.info.has_untimed_calls()
+    }
+
+    /// Returns the weight that was `asked` for, or else the one that says most.
+    pub fn weight(&self, asked: Option<Weight>) -> Result<Weight> {
+        ensure!(
+            !self.are_untimed() || asked != Some(Weight::Time),
+            "the paths have no times; leave out --weight, or record with -m graph"
+        );
+        Ok(asked.unwrap_or(match self.are_untimed() {
+            true => Weight::Calls,
+            false => Weight::Time,
+        }))
+    }
+
+    /// Gives each path its calls for a time: only those of `functions`, if these were hooked.
+    pub fn count_calls(&mut self, functions: &[SymbolId]) {
+        let is_chosen = |symbol| functions.binary_search(&symbol).is_ok();
+        let is_hooked = |(_, node): (_, &Node)| node.calls > 0 && is_chosen(node.symbol);
+        let only_chosen = !self.sampled && self.tree.iter().any(is_hooked);
+        let counts = self.symbols.iter().map(|(id, symbol)| match only_chosen {
+            true => is_chosen(id),
+            false => self.sampled || symbol.is_code(),
+        });
+        let counts: Vec<_> = counts.collect();
+        let is_wait = self.tree.off_cpu(&self.symbols);
+        self.tree.weigh(|id, node| {
+            node.calls * u64::from(counts[node.symbol.index()] && !is_wait[id.index()])
+        });
+        (self.counted, self.precision) = (true, Precision::Exact);
     }
 
     /// Whether `weight` is nanoseconds here, and not a count of something.

@@ -47,6 +47,9 @@ pub enum Field {
     /// The 99th percentile
     #[value(alias = "p99_ns")]
     P99,
+    /// The 99.9th percentile
+    #[value(name = "p99.9", aliases = ["p999", "p999_ns"])]
+    P999,
     /// Samples in the function itself
     Samples,
     /// Sampled time with callees
@@ -74,6 +77,8 @@ pub struct Shape {
     pub off_cpu: bool,
     /// Whether its samples weigh a number of events, and not time.
     pub of_events: bool,
+    /// Whether the call tree has callers that were not hooked.
+    pub stacks: bool,
     /// Whether the call tree lacks some of the calls.
     pub lost_paths: bool,
     /// Whether a total is to leave out callees, as the run's `graph_time` asked.
@@ -102,8 +107,10 @@ impl Shape {
                 .any(|record| timed && record.is_partial || !record.histogram.is_empty()),
             sampled,
             off_cpu: !without_sleep
+                && !info.has_untimed_calls()
                 && (all.has_exact_paths(info) || timed && has_parts || info.follows_waits()),
             of_events: info.get(info::UNIT).is_some() && !timed,
+            stacks: info.has_stacks(),
             lost_paths: info.losses().any(|(loss, _)| loss == Loss::Paths),
             without_callees: info.number(Setting::GraphTime) == Some(0),
             without_sleep,
@@ -125,7 +132,7 @@ impl Shape {
             Field::Avg => self.timed || (self.counted && self.sampled),
             Field::Stddev => self.timed,
             Field::Min | Field::Max => self.detailed,
-            Field::P50 | Field::P90 | Field::P99 => self.histograms,
+            Field::P50 | Field::P90 | Field::P99 | Field::P999 => self.histograms,
             Field::Samples | Field::SampledTotal | Field::SampledSelf => self.sampled,
         }
     }
@@ -170,6 +177,7 @@ impl Shape {
             Field::P50 => row.record.percentile(50),
             Field::P90 => row.record.percentile(90),
             Field::P99 => row.record.percentile(99),
+            Field::P999 => row.record.quantile(999),
         }
     }
 
@@ -198,7 +206,13 @@ impl Shape {
             Field::SelfTime if !self.timed => (sampled.samples, 0),
             Field::Total => (row.times?.total_calls, 0),
             Field::SelfTime => (row.times?.self_calls, 0),
-            Field::Avg | Field::Min | Field::Max | Field::P50 | Field::P90 | Field::P99 => {
+            Field::Avg
+            | Field::Min
+            | Field::Max
+            | Field::P50
+            | Field::P90
+            | Field::P99
+            | Field::P999 => {
                 let calls = self
                     .precision
                     .calls_costing(record.parts[PartKind::Subtracted]);

@@ -4,20 +4,24 @@
 //!
 //! Every rule here is associative and commutative, so a sum depends only on what went into it.
 
-use crate::model::{info, Info, Mode, Profile, Setting};
+use super::settle::choose_calls;
+use crate::model::{info, kept::Reason, Info, Mode, Profile, Setting};
 use anyhow::{ensure, Result};
 use fprof_profile::loss::{Loss, Scope};
 use std::collections::BTreeSet;
 
 /// Stands for values that differ, where leaving the key out would mean something else.
 const VARIOUS: &str = "various";
-const DESCRIPTIONS: [&str; 8] = [
+const DESCRIPTIONS: [&str; 11] = [
     info::TASKS,
     info::HOST,
     info::KERNEL,
     info::COMMAND,
     Setting::Filter.name(),
     Setting::Notrace.name(),
+    Setting::Below.name(),
+    Setting::MaxDepth.name(),
+    Setting::Threads.name(),
     Setting::Cgroup.name(),
     Setting::Cpus.name(),
 ];
@@ -28,7 +32,7 @@ struct Aspect {
     harm: &'static str,
 }
 
-const ASPECTS: [Aspect; 10] = [
+const ASPECTS: [Aspect; 11] = [
     Aspect {
         describe: |info| match info.get(info::HOOK) {
             Some(info::TEXT_HOOK) => "trace_stat text as its source".into(),
@@ -40,6 +44,10 @@ const ASPECTS: [Aspect; 10] = [
     Aspect {
         describe: |info| format!("mode {}", info.get(Setting::Mode).unwrap_or("unknown")),
         harm: "times, call paths or samples would cover only some of the hits",
+    },
+    Aspect {
+        describe: |info| format!("stacks {}", info.setting(Setting::Stacks)),
+        harm: "only some calls would be below their callers",
     },
     Aspect {
         describe: |info| format!("weights in {}", info.unit()),
@@ -101,6 +109,7 @@ pub fn merge(sum: &mut Profile, other: &Profile) -> Result<()> {
     }
     sum.info = combine(&sum.info, &other.info);
     sum.add(other);
+    choose_calls(sum);
     Ok(())
 }
 
@@ -122,6 +131,14 @@ fn combined_value(key: &str, a: &Info, b: &Info) -> Option<String> {
     let number = match key {
         info::DURATION_NS | info::CPU_TIME_NS | info::SAMPLER_TIME_NS | info::HOOK_TIME_NS => {
             Some(a.number(key)?.saturating_add(b.number(key)?))
+        }
+        info::SKIPPED_TIME_NS => numbers.reduce(u64::saturating_add),
+        // Beyond the smaller number, the slowest of one run may be missing.
+        _ if Reason::ALL
+            .iter()
+            .any(|reason| reason.setting().name() == key) =>
+        {
+            numbers.min_by_key(|count| (*count == 0, *count))
         }
         info::STARTED_NS => numbers.min(),
         info::CALL_COST_NS | info::CALL_COST_PS | info::COST_ERROR_PS => numbers.max(),

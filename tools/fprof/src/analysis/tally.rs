@@ -117,6 +117,10 @@ impl Rows<'_> {
                 self.0.entry(symbol).and_modify(|row| row.open = sums.open);
                 continue;
             }
+            if shape.stacks && self.1.symbols[symbol].is_code() && !self.0.contains_key(&symbol) {
+                // What an unwound caller has below it is not its time.
+                continue;
+            }
             let (row, times) = (self.of(symbol), &mut sums.times);
             row.open = row.open.max(sums.open);
             if shape.without_callees {

@@ -4,7 +4,7 @@
 
 use super::options::{Destination, PathInput};
 use crate::analysis::{CallGraph, Grouping, Groups, Key, Paths, Shape, Summary, Wanted};
-use crate::exports::{dot, firefox, folded, pprof, speedscope, sqlite};
+use crate::exports::{chrome, dot, firefox, folded, pprof, speedscope, sqlite};
 use crate::model::{Cpus, Info, Labels, Profile, Weight};
 use crate::output::{note, Output};
 use crate::views::caveats;
@@ -26,6 +26,8 @@ enum Format {
     Dot,
     /// A database with the tables functions, call_paths, histograms and info
     Sqlite,
+    /// The calls that were kept, on a time line for Perfetto and speedscope
+    Chrome,
 }
 
 /// Write a profile in another tool's format
@@ -63,6 +65,9 @@ impl Export {
             self.top.is_none() || self.format == Format::Dot,
             "--top is only for --format dot; the other formats keep every path"
         );
+        if self.format == Format::Chrome {
+            return self.write_chrome();
+        }
         let key = self.paths.input.lens.key;
         if self.format == Format::Pprof {
             self.paths.input.lens.key = key.with_lines();
@@ -76,6 +81,7 @@ impl Export {
         notes(&profile.info).iter().for_each(note);
         if self.format != Format::Folded {
             // The others list every symbol.
+            profile.kept.clear();
             profile.drop_unused_symbols();
         }
 
@@ -98,17 +104,33 @@ impl Export {
             }
             Format::Dot => self.write_dot(out, &self.select(profile, weight)?, weight, &title)?,
             Format::Sqlite => self.write_sqlite(out, profile)?,
+            Format::Chrome => unreachable!("it has no use for paths"),
         }
         output.finish()
     }
 
+    fn write_chrome(&self) -> Result<()> {
+        let output = self.destination.output.as_deref();
+        let (profile, stories) = self.paths.input.read_calls(output)?;
+        ensure!(
+            !stories.is_empty(),
+            "no call was kept, so there is no time line"
+        );
+        notes(&profile.info).iter().for_each(note);
+        let (symbols, labels) = (&profile.symbols, &Labels::new(&profile.symbols));
+        Output::write_with(output, |out| {
+            Ok(chrome::write(out, &stories, symbols, labels)?)
+        })
+    }
+
     fn choose_weight(&self, profile: &Profile) -> Result<Weight> {
         let shape = Shape::new(&profile.info, &profile.merged());
-        if shape.timed || shape.sampled || Paths::exist_in(profile) {
+        let has_paths = Paths::exist_in(profile);
+        if shape.timed || shape.sampled || has_paths && !profile.info.has_untimed_calls() {
             return Ok(self.weight.unwrap_or(Weight::Time));
         }
         ensure!(
-            self.weight != Some(Weight::Time) || self.format == Format::Folded,
+            self.weight != Some(Weight::Time) || self.format == Format::Folded && !has_paths,
             "the profile has no times; leave out --weight, or record with -m time or -m graph"
         );
         Ok(Weight::Calls)

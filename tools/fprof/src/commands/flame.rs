@@ -23,9 +23,9 @@ pub struct Flame {
     #[command(flatten)]
     paths: PathInput,
 
-    /// What a frame's width stands for
-    #[arg(long, value_enum, default_value_t)]
-    weight: Weight,
+    /// What a frame's width stands for [default: time, or calls in a profile without times]
+    #[arg(long, value_enum)]
+    weight: Option<Weight>,
 
     /// Draw what has less than P percent of the whole as part of its caller
     #[arg(long, value_name = "P", value_parser = percentage)]
@@ -56,14 +56,17 @@ impl Flame {
         let file = self.output.as_deref().or(on_terminal);
         let profile = self.paths.input.read(Cpus::Merged, file)?;
         let caveats = caveats::all(&profile.info);
-        let paths = self.paths.select(profile, self.weight.into())?;
+        let paths = self
+            .paths
+            .select(profile, self.weight.unwrap_or_default().into())?;
+        let weight = paths.weight(self.weight)?;
         let usual = caveats::title(&paths.info, LONGEST_TITLE);
         let title = self.title.as_deref().unwrap_or(&usual);
 
         let mut out = Output::create(file)?;
         let file = file.filter(|_| out.is_file());
         let picture = Picture {
-            weight: self.weight,
+            weight,
             min_percent: self.min_percent.unwrap_or(0.0),
             reversed: self.reverse,
             icicle: self.icicle,

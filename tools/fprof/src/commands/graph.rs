@@ -4,8 +4,7 @@
 
 use super::options::{percentage, Destination, PathInput};
 use crate::analysis::{find_functions, percent_of, Direction, Explorer, Step, Top, Wanted};
-use crate::model::info;
-use crate::model::{Labels, Profile};
+use crate::model::{info, Labels, Profile, SymbolId, Weight};
 use crate::output::Output;
 use crate::units::Percent;
 use crate::views::caveats;
@@ -38,6 +37,10 @@ pub struct Graph {
     #[arg(long, value_name = "P", value_parser = percentage)]
     min_percent: Option<f64>,
 
+    /// What to rank by [default: time, or calls in a profile without times]
+    #[arg(long, value_enum)]
+    weight: Option<Weight>,
+
     /// What percentages are of
     #[arg(long, value_enum, value_name = "OF", default_value_t)]
     percent: Base,
@@ -55,16 +58,32 @@ impl Graph {
         let (profile, functions) = self.paths.input.read_with_functions(output)?;
         let mut caveats = caveats::all(&profile.info);
         let wanted = tree_with(&functions, &profile);
-        let explorer = Explorer::new(self.paths.select(profile, wanted)?);
-        let (paths, top) = (&explorer.paths, self.top(&explorer, &functions)?);
+        let mut paths = self.paths.select(profile, wanted)?;
+        let chosen = find_functions(
+            &functions,
+            &paths.tree.symbols(),
+            &paths.symbols,
+            &paths.labels,
+        )?;
+        let unit = match paths.weight(self.weight)? {
+            Weight::Time => paths.info.get(info::UNIT).unwrap_or("time").to_owned(),
+            Weight::Calls => {
+                // Callers are ranked by their calls of the function, not by what it then called.
+                paths.count_calls(if self.callers { &chosen } else { &[] });
+                let unit = if paths.sampled { "samples" } else { "calls" };
+                caveats.push(format!("Total and Self are numbers of {unit}"));
+                unit.into()
+            }
+        };
+        let explorer = Explorer::new(paths);
+        let (paths, top) = (&explorer.paths, self.top(&explorer, &chosen));
         let has_open_calls = paths.tree.iter().any(|(_, node)| node.open > 0);
         caveats.extend(caveats::legend(paths.precision, has_open_calls));
         if !functions.is_empty() {
             let share = Percent::of(top.whole_ns, explorer.whole_ns());
             caveats.push(format!(
-                "{} has {share} of the {}",
-                functions.join(" or "),
-                paths.info.get(info::UNIT).unwrap_or("time")
+                "{} has {share} of the {unit}",
+                functions.join(" or ")
             ));
         }
 
@@ -81,19 +100,16 @@ impl Graph {
         })
     }
 
-    fn top(&self, explorer: &Explorer, typed: &[String]) -> Result<Top> {
+    fn top(&self, explorer: &Explorer, functions: &[SymbolId]) -> Top {
         let direction = if self.callers {
             Direction::Callers
         } else {
             Direction::Callees
         };
-        if typed.is_empty() {
-            return Ok(explorer.top(direction));
+        match functions {
+            [] => explorer.top(direction),
+            _ => explorer.focus(functions, direction),
         }
-        let paths = &explorer.paths;
-        let functions =
-            find_functions(typed, &paths.tree.symbols(), &paths.symbols, &paths.labels)?;
-        Ok(explorer.focus(&functions, direction))
     }
 
     fn write_tree(

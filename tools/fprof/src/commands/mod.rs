@@ -2,6 +2,7 @@
 
 //! The command line: one file per verb.
 
+mod calls;
 mod diff;
 mod doctor;
 mod export;
@@ -47,6 +48,7 @@ enum Verb {
     Report(report::Report),
     Hist(hist::Hist),
     Graph(graph::Graph),
+    Calls(calls::Calls),
     Flame(flame::Flame),
     Top(top::Top),
     Tui(tui::Tui),
@@ -66,6 +68,7 @@ impl Verb {
             Self::Report(report) => report.run(),
             Self::Hist(hist) => hist.run(),
             Self::Graph(graph) => graph.run(),
+            Self::Calls(calls) => calls.run(),
             Self::Flame(flame) => flame.run(),
             Self::Top(top) => top.run(),
             Self::Tui(tui) => tui.run(),

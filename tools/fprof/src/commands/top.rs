@@ -77,8 +77,11 @@ impl View {
         // A task or a function that one interval lacks may well be in the next.
         let mut profile = self.lens.frames(profile);
         self.lens.narrowing.check_kind(&profile)?;
-        self.lens.narrowing.apply(&mut profile);
-        Ok(Data::new(profile, |profile| Paths::new(profile, Wanted::Calls))?.with_rates())
+        let stories = self.lens.narrowing.apply_with_stories(&mut profile);
+        Ok(Data::new(profile, stories, |profile| {
+            Paths::new(profile, Wanted::Calls)
+        })?
+        .with_rates())
     }
 
     fn print(&self, recording: &mut Recording, mut count: u32) -> Result<()> {

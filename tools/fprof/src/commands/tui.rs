@@ -4,7 +4,6 @@
 
 use super::options::PathInput;
 use crate::analysis::Wanted;
-use crate::model::Cpus;
 use crate::sources::live::Signals;
 use crate::views::browser::{Browser, Data, Flow, Terminal};
 use anyhow::Result;
@@ -22,8 +21,8 @@ pub struct Tui {
 impl Tui {
     pub fn run(self) -> Result<()> {
         Terminal::require("use `fprof report` or `fprof graph` instead")?;
-        let profile = self.paths.input.read(Cpus::Merged, None)?;
-        let mut browser = Browser::saved(Data::new(profile, |profile| {
+        let (profile, stories) = self.paths.input.read_with_stories(None)?;
+        let mut browser = Browser::saved(Data::new(profile, stories, |profile| {
             self.paths.select(profile, Wanted::Calls)
         })?);
 

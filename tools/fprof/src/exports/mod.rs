@@ -2,6 +2,8 @@
 
 //! Profiles in the formats of other tools.
 
+pub mod calls;
+pub mod chrome;
 pub mod diff;
 pub mod diff_flame;
 pub mod dot;

@@ -77,6 +77,7 @@ fn columns(report: &Report<'_>) -> Vec<(String, Source)> {
         (true, "off_cpu_ns", Source::Number(Field::OffCpu)),
         (true, "open", Source::Open),
         (true, "uncertain", Source::Uncertain),
+        (true, "p999_ns", Source::Number(Field::P999)),
     ];
     let all = leading.into_iter().chain(numbers).chain(trailing);
     all.filter(|(wanted, ..)| *wanted)

@@ -14,7 +14,7 @@ use std::io::Write;
 const ROWS_PER_STATEMENT: usize = 64;
 
 /// The numbers of `functions` after `hits`.
-const FIELDS: [Field; 11] = [
+const FIELDS: [Field; 12] = [
     Field::Total,
     Field::SelfTime,
     Field::Avg,
@@ -26,6 +26,7 @@ const FIELDS: [Field; 11] = [
     Field::P99,
     Field::Samples,
     Field::OffCpu,
+    Field::P999,
 ];
 
 /// Writes a database with `functions`, which are rows of this `shape`, and with `paths`.

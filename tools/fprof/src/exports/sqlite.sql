@@ -21,7 +21,8 @@ CREATE TABLE functions (
     p90_ns INTEGER,
     p99_ns INTEGER,
     samples INTEGER,
-    off_cpu_ns INTEGER
+    off_cpu_ns INTEGER,
+    p999_ns INTEGER
 );
 
 CREATE TABLE histograms (

@@ -35,8 +35,8 @@ impl Histogram {
         self.0.is_empty()
     }
 
-    /// Estimates the duration that `percent` of the calls do not exceed.
-    pub fn percentile(&self, percent: u8) -> Option<u64> {
-        histogram::percentile(self.buckets(), percent)
+    /// Estimates the duration that `per_mille` thousandths of the calls do not exceed.
+    pub fn quantile(&self, per_mille: u16) -> Option<u64> {
+        histogram::quantile(self.buckets(), per_mille)
     }
 }

@@ -2,13 +2,15 @@
 
 //! The keys and values that describe a run.
 
+use super::kept::Reason;
 use fprof_profile::setting::{Overhead, Setting};
 use fprof_profile::{loss::Loss, mode::Mode};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use fprof_profile::snapshot::info::{
-    CALL_COST_PS, COST_ERROR_PS, CPU_TIME_NS, DURATION_NS, HOOK, SAMPLER_TIME_NS, UNIT,
+    CALL_COST_PS, COST_ERROR_PS, CPU_TIME_NS, DURATION_NS, HOOK, SAMPLER_TIME_NS, SKIPPED_TIME_NS,
+    UNIT,
 };
 
 /// The hook of a profile that was read from `trace_stat` text.
@@ -123,6 +125,22 @@ impl Info {
         self.number(Setting::Waits) == Some(1)
     }
 
+    /// Whether its exact call paths have the unwound callers of each call.
+    pub fn has_stacks(&self) -> bool {
+        self.number(Setting::Stacks) == Some(1)
+    }
+
+    /// Whether those paths have calls and no time.
+    pub fn has_untimed_calls(&self) -> bool {
+        self.has_stacks() && !self.is_timed()
+    }
+
+    /// Whether the run was to keep single calls.
+    pub fn keeps_calls(&self) -> bool {
+        let mut counts = Reason::ALL.into_iter().map(|r| self.number(r.setting()));
+        counts.any(|count| count > Some(0))
+    }
+
     /// Returns what the run did about its own cost, if it had the choice.
     pub fn overhead(&self) -> Option<Overhead> {
         let name = self.get(Setting::Overhead)?;
@@ -151,6 +169,7 @@ impl Info {
     pub fn has_all_functions(&self) -> bool {
         let filter = self.get(Setting::Filter);
         filter.map_or(self.has_sampled_calls(), |filter| filter.trim() == "*")
+            && self.get(Setting::Below).is_none()
     }
 
     /// Says whom the run profiled.
@@ -160,11 +179,18 @@ impl Info {
         }
         let pids = Vec::from_iter(self.0.get(Setting::Pids.name())?.split_whitespace());
         let group = self.get(Setting::Cgroup).map(str::trim);
-        Some(match (&pids[..], group.filter(|group| !group.is_empty())) {
+        let threads = self.get(Setting::Threads).unwrap_or("").split_whitespace();
+        let threads = Vec::from_iter(threads.map(|thread| format!("thread {thread}"))).join(", ");
+        let others = match (&pids[..], group.filter(|group| !group.is_empty())) {
+            ([], None) if !threads.is_empty() => return Some(threads),
             ([], None) => WHOLE_SYSTEM.into(),
             ([], Some(group)) => format!("cgroup {group}"),
             ([pid], _) => format!("process {pid} and its descendants"),
             (pids, _) => format!("processes {} and their descendants", pids.join(", ")),
+        };
+        Some(match threads.is_empty() {
+            true => others,
+            false => format!("{others}, and {threads}"),
         })
     }
 

@@ -2,6 +2,7 @@
 
 //! From the snapshot format to a [`Profile`].
 
+use super::kept_format::{read_call, read_values};
 use super::{
     Cpus, Marker, Measurements, PartKind, Profile, Stats, Symbol, SymbolId, SymbolKind, Symbols,
     Tree, ALL_CPUS,
@@ -62,6 +63,13 @@ pub fn load_with(
                 for timing in timings {
                     sums[timing.symbol.get() as usize].merge(&timing.stats());
                 }
+            }
+            (Section::Kept(call, events), _) => {
+                profile.kept.push(read_call(cpu, call, events, &ids)?);
+            }
+            (Section::Values(values), _) => {
+                let orphan = Error::Damaged("it has the values of no call");
+                read_values(profile.kept.last_mut().ok_or(orphan)?, values);
             }
             _ => add_section(profile.cpu_mut(cpus.slot(cpu)), section, &ids, open),
         }
@@ -124,7 +132,6 @@ fn add_section(
                 histogram.add(entry.bucket.get(), entry.calls.get());
             }
         }
-        Section::Kept(..) => {}
         Section::Parts(parts) => {
             for part in parts {
                 if let Some(kind) = PartKind::ALL.get(part.kind.get() as usize) {
@@ -133,6 +140,7 @@ fn add_section(
                 }
             }
         }
+        Section::Kept(..) | Section::Values(_) => {}
         Section::CallTree(nodes) => add_nodes(&mut to.calls, nodes, ids, open),
         Section::SampleTree(nodes) => add_nodes(&mut to.samples, nodes, ids, open),
     }

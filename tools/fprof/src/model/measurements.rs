@@ -57,7 +57,9 @@ impl Measurements {
 
     /// Whether they are of a kind that has exact paths, even if this run found none.
     pub fn has_exact_paths(&self, info: &Info) -> bool {
-        info.mode().is_some_and(|mode| mode.needs().call_tree) || !self.calls.is_empty()
+        info.mode().is_some_and(|mode| mode.needs().call_tree)
+            || info.has_stacks()
+            || !self.calls.is_empty()
     }
 
     /// Whether a path has calls that did not return.
@@ -78,12 +80,20 @@ impl Measurements {
 
     /// Adds `other`, whose symbols `translate` turns into ours.
     pub fn add(&mut self, other: &Self, translate: impl Fn(SymbolId) -> SymbolId) {
+        self.add_with_frames(other, &translate, |symbol| [translate(symbol)]);
+    }
+
+    /// The same, with each frame of its paths replaced by any number of `frames`.
+    pub(super) fn add_with_frames<F: IntoIterator<Item = SymbolId>>(
+        &mut self,
+        other: &Self,
+        translate: impl Fn(SymbolId) -> SymbolId,
+        frames: impl Fn(SymbolId) -> F,
+    ) {
         for (symbol, record) in &other.records {
             self.record_mut(translate(*symbol)).merge(record);
         }
-        self.calls
-            .add_tree(&other.calls, |symbol| [translate(symbol)]);
-        self.samples
-            .add_tree(&other.samples, |symbol| [translate(symbol)]);
+        self.calls.add_tree(&other.calls, &frames);
+        self.samples.add_tree(&other.samples, &frames);
     }
 }

@@ -2,8 +2,11 @@
 
 //! A profile in memory, whatever it came from, and its file format.
 
+mod errno;
 mod histogram;
 pub mod info;
+pub mod kept;
+mod kept_format;
 mod labels;
 mod load;
 mod measurements;
@@ -13,6 +16,7 @@ mod save;
 mod symbol;
 mod tree;
 
+pub use errno::Errno;
 pub use fprof_profile::snapshot::{PartKind, SymbolKind, NO_CPU as ALL_CPUS};
 pub use fprof_profile::{mode::Mode, setting::Setting};
 pub use fprof_profile::{site::Marker, stats::Stats};

@@ -2,7 +2,7 @@
 
 //! The measurements of all CPUs, and what they refer to.
 
-use super::{Info, Measurements, Symbol, SymbolId, Symbols, ALL_CPUS};
+use super::{kept::Call, Info, Measurements, Symbol, SymbolId, Symbols, ALL_CPUS};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
@@ -34,6 +34,8 @@ pub struct Profile {
     pub symbols: Symbols,
     /// The measurements of each CPU. Those under [`ALL_CPUS`] belong to no particular one.
     pub cpus: BTreeMap<u32, Measurements>,
+    /// The calls that were kept whole.
+    pub kept: Vec<Call>,
 }
 
 impl Profile {
@@ -62,7 +64,7 @@ impl Profile {
         sum
     }
 
-    /// Returns, for each symbol, whether a record or a node refers to it.
+    /// Returns, for each symbol, whether a record, a node or a kept call refers to it.
     pub fn used_symbols(&self) -> Vec<bool> {
         let mut used = vec![false; self.symbols.iter().len()];
         for cpu in self.cpus.values() {
@@ -71,6 +73,11 @@ impl Profile {
                 .map(|(_, node)| &node.symbol)
                 .chain(cpu.records.keys())
             {
+                used[id.index()] = true;
+            }
+        }
+        for call in &self.kept {
+            for id in call.frames().chain([call.task]) {
                 used[id.index()] = true;
             }
         }
@@ -90,10 +97,7 @@ impl Profile {
         for (id, symbol) in old.iter().filter(|(id, _)| used[id.index()]) {
             ids[id.index()] = self.symbols.intern(symbol.clone());
         }
-        for cpu in self.cpus.values_mut() {
-            let old = std::mem::take(cpu);
-            cpu.add(&old, |symbol| ids[symbol.index()]);
-        }
+        self.replace_frames(|id| ids[id.index()], |id| [ids[id.index()]]);
     }
 
     /// Adds the measurements of `other` CPU by CPU, matching symbols by name. The info stays.
@@ -108,6 +112,28 @@ impl Profile {
         for (cpu, measurements) in &other.cpus {
             self.cpu_mut(*cpu)
                 .add(measurements, |symbol| ids[symbol.index()]);
+        }
+        for mut call in other.kept.iter().cloned() {
+            call.translate(|symbol| ids[symbol.index()]);
+            self.kept.push(call);
+        }
+    }
+
+    /// Replaces each frame of a path or a callchain by any number of `frames`, and every other use
+    /// of a symbol by what `translate` makes of it.
+    pub fn replace_frames<F: IntoIterator<Item = SymbolId>>(
+        &mut self,
+        translate: impl Fn(SymbolId) -> SymbolId,
+        frames: impl Fn(SymbolId) -> F,
+    ) {
+        for cpu in self.cpus.values_mut() {
+            let old = std::mem::take(cpu);
+            cpu.add_with_frames(&old, &translate, &frames);
+        }
+        for call in &mut self.kept {
+            let callchain = std::mem::take(&mut call.callchain);
+            call.translate(&translate);
+            call.callchain = callchain.into_iter().flat_map(&frames).collect();
         }
     }
 }

@@ -94,13 +94,14 @@ impl Record {
         }
     }
 
-    /// Estimates a percentile, which cannot lie outside the exact extremes.
+    /// Estimates a percentile.
     pub fn percentile(&self, percent: u8) -> Option<u64> {
-        Some(
-            self.histogram
-                .percentile(percent)?
-                .min(self.stats.max)
-                .max(self.stats.min),
-        )
+        self.quantile(10 * u16::from(percent))
+    }
+
+    /// The same in thousandths. It cannot lie outside the exact extremes.
+    pub fn quantile(&self, per_mille: u16) -> Option<u64> {
+        let estimate = self.histogram.quantile(per_mille)?;
+        Some(estimate.min(self.stats.max).max(self.stats.min))
     }
 }

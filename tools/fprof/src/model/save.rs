@@ -2,6 +2,7 @@
 
 //! From a [`Profile`] to the snapshot format.
 
+use super::kept_format::{call_payload, values_payload};
 use super::{Marker, Measurements, PartKind, Profile, Stats, Symbol, Tree, ALL_CPUS};
 use foldhash::HashMap;
 use fprof_profile::snapshot::{self, Bucket, Count, Entry, Kind, Node, Part, Span, Timing, Writer};
@@ -32,6 +33,10 @@ pub fn save(profile: &Profile, mut output: impl Write) -> io::Result<()> {
 
     for (cpu, measurements) in &profile.cpus {
         write_measurements(&mut writer, *cpu, measurements, open)?;
+    }
+    for call in &profile.kept {
+        writer.section(Kind::Kept, call.cpu, &call_payload(call))?;
+        writer.section(Kind::Values, call.cpu, values_payload(call).as_bytes())?;
     }
     writer.finish()
 }

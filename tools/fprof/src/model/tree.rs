@@ -107,6 +107,13 @@ impl Tree {
         node.self_ns = node.self_ns.saturating_add(self_ns);
     }
 
+    /// Replaces the self time of each node by its `weight`.
+    pub fn weigh(&mut self, weight: impl Fn(NodeId, &Node) -> u64) {
+        for (node, id) in self.nodes.iter_mut().zip(0..) {
+            node.self_ns = weight(NodeId(id), node);
+        }
+    }
+
     /// Adds all the counts of `other`, which can be of another tree, to a node.
     pub fn absorb(&mut self, id: NodeId, other: &Node) {
         self.count(id, other.calls, other.self_ns);

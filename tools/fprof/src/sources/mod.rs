@@ -8,3 +8,4 @@ pub mod live;
 mod mail;
 pub mod symbols;
 mod trace_stat;
+mod types;

@@ -136,18 +136,29 @@ pub fn title(info: &Info, width: usize) -> String {
 fn settings(info: &Info) -> Option<String> {
     use Setting::*;
 
-    let unusual = [Filter, Notrace, Cgroup, Cpus, SleepTime, GraphTime]
-        .into_iter()
-        .filter_map(|setting| {
-            let value = info.get(setting)?.trim().replace('\n', " ");
-            let usual = if setting == Filter {
-                "*".into()
-            } else {
-                setting.syntax().default_text().to_string()
-            };
-            (value != usual)
-                .then(|| format!("{} {}", setting.name(), shorten(&value, LONGEST_SETTING)))
-        });
+    let unusual = [
+        Filter,
+        Notrace,
+        Below,
+        MaxDepth,
+        Stacks,
+        KeepSlowest,
+        KeepFailed,
+        Cgroup,
+        Cpus,
+        SleepTime,
+        GraphTime,
+    ]
+    .into_iter()
+    .filter_map(|setting| {
+        let value = info.get(setting)?.trim().replace('\n', " ");
+        let usual = if setting == Filter {
+            "*".into()
+        } else {
+            setting.syntax().default_text().to_string()
+        };
+        (value != usual).then(|| format!("{} {}", setting.name(), shorten(&value, LONGEST_SETTING)))
+    });
     Some(unusual.collect::<Vec<_>>().join(", ")).filter(|list| !list.is_empty())
 }
 
@@ -198,10 +209,10 @@ fn meaning(loss: Loss, info: &Info) -> String {
         | Loss::Roots
         | Loss::Parts
         | Loss::Wakers
-        | Loss::Events
         | Loss::UserFrames => more_memory,
         Loss::UserStacks => "take fewer callchains, or use --unwind fp".into(),
         Loss::ShadowStack => "narrow the run with -f or -N".into(),
+        Loss::Events => format!("keep fewer calls, or less of each with --depth, or {more_memory}"),
         Loss::Recursion => return loss.description().into(),
         Loss::NoFrames if given.is_some() => "leave out --buffer-kb".into(),
         Loss::NoFrames => {

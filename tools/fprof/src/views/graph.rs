@@ -70,10 +70,13 @@ impl<'a> Lines<'a> {
         } else {
             "Calls"
         };
-        format!(
-            "{share:>7}  {:>7}  {:>7}  {calls:>11}  Function",
-            "Total", "Self"
-        )
+        match self.paths.counted {
+            true => format!("{share:>7}  {:>11}  {:>11}  Function", "Total", "Self"),
+            false => format!(
+                "{share:>7}  {:>7}  {:>7}  {calls:>11}  Function",
+                "Total", "Self"
+            ),
+        }
     }
 
     /// Returns the line for `visit`, with `sign` before the name. It must see every visit.
@@ -92,7 +95,15 @@ impl<'a> Lines<'a> {
         let [total, own] = Marked::of_branch(paths, amounts, are_calls);
         let (share, calls) = (Percent::of(total.value, base_ns), Grouped(amounts.calls));
         self.line.clear();
-        let _ = write!(self.line, "{share:7} {total:8} {own:8}  {calls:11}  ");
+        let _ = match paths.counted {
+            true => write!(
+                self.line,
+                "{share:7}  {:11}  {:11}  ",
+                Grouped(total.value),
+                Grouped(own.value)
+            ),
+            false => write!(self.line, "{share:7} {total:8} {own:8}  {calls:11}  "),
+        };
         self.indent(visit);
         self.line.push_str(sign);
 

@@ -29,7 +29,7 @@ impl Marked {
         let [total, own] = amounts.doubts(paths.precision, are_calls);
         [(amounts.total_ns, total), (amounts.self_ns, own)].map(|(value, is_uncertain)| Self {
             value,
-            is_time: paths.is_time(Weight::Time),
+            is_time: paths.is_time(Weight::Time) && !paths.counted,
             is_uncertain,
         })
     }

@@ -3,6 +3,7 @@
 //! Profiles as people read them in a terminal.
 
 pub mod browser;
+pub mod calls;
 pub mod caveats;
 pub mod details;
 pub mod diff;

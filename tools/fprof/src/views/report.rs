@@ -12,7 +12,7 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 /// The numeric columns: field, title, and how readily a narrow terminal drops it.
-const NUMBERS: [(Field, &str, u8); 14] = [
+const NUMBERS: [(Field, &str, u8); 15] = [
     (Field::Hits, "Hits", 0),
     (Field::Total, "Total", 0),
     (Field::SelfTime, "Self", 1),
@@ -24,6 +24,7 @@ const NUMBERS: [(Field, &str, u8); 14] = [
     (Field::P50, "p50", 6),
     (Field::P90, "p90", 10),
     (Field::P99, "p99", 5),
+    (Field::P999, "p99.9", 7),
     (Field::SampledTotal, "Total%", 7),
     (Field::SampledSelf, "Self%", 1),
     (Field::Samples, "Samples", 3),

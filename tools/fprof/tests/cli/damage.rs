@@ -4,9 +4,9 @@
 
 use crate::support::*;
 use fprof::analysis::*;
-use fprof::exports::{flame, folded, report as plain};
+use fprof::exports::{chrome, flame, folded, report as plain};
 use fprof::model::{self, *};
-use fprof::views::{caveats, graph, histogram, report};
+use fprof::views::{calls::Teller, caveats, graph, histogram, report};
 use fprof_profile::snapshot::{self as format, Kind, Writer};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -20,6 +20,8 @@ fn whole() -> Vec<u8> {
         ("t;f;[sleep]", 9),
     ]);
     add_samples(&mut profile, &frames("t;f;g"), 3);
+    let script = "f 90 22\n g 9\n  f 5\n g 9\n  f 5\n [sleep] 9\n g 3 22";
+    keep(&mut profile, kept::Reason::Slowest, 5, script);
     profile.info.set(info::CALL_COST_NS, 40);
     bytes_of(&profile)
 }
@@ -162,12 +164,33 @@ fn show(profile: Profile) {
             .rows()
             .for_each(|(.., row)| drop(histogram::lines(&row.record.histogram, Some(40))));
     }
+    show_calls(profile.clone());
     for paths in [Wanted::Calls, Wanted::Samples]
         .into_iter()
         .flat_map(|wanted| Paths::new(profile.clone(), wanted))
     {
         show_paths(Explorer::new(paths));
     }
+}
+
+fn show_calls(mut profile: Profile) {
+    let narrowing = Narrowing {
+        hide: vec!["g".into()],
+        on_cpu: true,
+        ..Narrowing::default()
+    };
+    let mut stories = Narrowing::default().apply_with_stories(&mut profile.clone());
+    stories.extend(narrowing.apply_with_stories(&mut profile));
+    let teller = Teller {
+        symbols: &profile.symbols,
+        labels: &Labels::new(&profile.symbols),
+        width: Some(60),
+    };
+    for story in &stories {
+        let mut lines = teller.lines(story, Default::default()).into_iter();
+        assert!(lines.all(|line| !line.text.contains(char::is_control)));
+    }
+    chrome::write(io::sink(), &stories, teller.symbols, teller.labels).unwrap();
 }
 
 fn show_paths(explorer: Explorer) {

@@ -3,6 +3,7 @@
 //! Tests of the `fprof` command that need no module. Those that do are in `qemu-tests/`.
 
 mod algebra;
+mod calls;
 mod damage;
 mod diff;
 mod export;
@@ -23,6 +24,7 @@ mod push;
 mod readers;
 mod report;
 mod sampled;
+mod stacks;
 mod store;
 mod support;
 mod text;

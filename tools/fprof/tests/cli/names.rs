@@ -4,7 +4,7 @@
 
 use crate::flame::frames_of;
 use crate::support::*;
-use fprof::model::{info, Mode};
+use fprof::model::{info, kept, Mode};
 
 const NAMES: [&str; 9] = [
     "f<[u8; 4]>(x)",
@@ -23,6 +23,19 @@ fn folder() -> Folder {
     for name in NAMES {
         add_call(&mut profile, 0, in_module(name, name), 10, 10);
         add_path(&mut profile, &[task(name), in_module(name, name)], 1, 10);
+        let id = profile.symbols.intern(in_module(name, name));
+        let began_ns = profile.kept.len() as u64;
+        let call = keep(
+            &mut profile,
+            kept::Reason::Failed,
+            began_ns,
+            "f 9 2\n f 5 2",
+        );
+        call.translate(|_| id);
+        call.values.push(kept::Value {
+            name: name.into(),
+            text: Some(name.into()),
+        });
     }
     profile.info.set(info::COMMAND, NAMES.join(" "));
     profile.info.set(info::HOST, NAMES.join(" "));
@@ -31,7 +44,10 @@ fn folder() -> Folder {
 
 #[test]
 fn nothing_prints_a_control_character() {
-    let commands: [&[&str]; 9] = [
+    let commands: [&[&str]; 12] = [
+        &["calls"],
+        &["calls", "--format", "json"],
+        &["export", "--format", "chrome"],
         &["report"],
         &["report", "--by", "module"],
         &["report", "--format", "csv"],

@@ -28,10 +28,10 @@ fn the_table_merges_cpus_and_has_readable_units() {
     assert_eq!(
         Folder::with(&timed()).table(&["report"]),
         [
-            "Function         Hits    Total     Self      Avg      Min      Max   Stddev      p50      p90      p99",
-            "xfs_iget [xfs]      1  7.00 ms  1.00 us  7.00 ms  7.00 ms  7.00 ms     0 ns  7.00 ms  7.00 ms  7.00 ms",
-            "vfs_read            3  6.00 us  3.00 us  2.00 us  1.00 us  3.00 us  1.00 us  1.92 us  2.82 us  2.82 us",
-            "xfs_ilock [xfs]     1  4.00 us  4.00 us  4.00 us  4.00 us  4.00 us     0 ns  4.00 us  4.00 us  4.00 us",
+            "Function         Hits    Total     Self      Avg      Min      Max   Stddev      p50      p90      p99    p99.9",
+            "xfs_iget [xfs]      1  7.00 ms  1.00 us  7.00 ms  7.00 ms  7.00 ms     0 ns  7.00 ms  7.00 ms  7.00 ms  7.00 ms",
+            "vfs_read            3  6.00 us  3.00 us  2.00 us  1.00 us  3.00 us  1.00 us  1.92 us  2.82 us  2.82 us  2.82 us",
+            "xfs_ilock [xfs]     1  4.00 us  4.00 us  4.00 us  4.00 us  4.00 us     0 ns  4.00 us  4.00 us  4.00 us  4.00 us",
         ]
     );
 }
@@ -41,8 +41,8 @@ fn csv_holds_only_data_in_nanoseconds() {
     let outcome = Folder::with(&timed()).run(&["report", "--format=csv", "--sort=hits", "--top=1"]);
     assert_eq!(
         outcome.stdout,
-        "function,module,hits,total_ns,self_ns,avg_ns,min_ns,max_ns,stddev_ns,p50_ns,p90_ns,p99_ns,finished,off_cpu_ns,open,uncertain\n\
-         vfs_read,vmlinux,3,6000,3000,2000,1000,3000,1000,1919,2815,2815,3,,0,\n"
+        "function,module,hits,total_ns,self_ns,avg_ns,min_ns,max_ns,stddev_ns,p50_ns,p90_ns,p99_ns,finished,off_cpu_ns,open,uncertain,p999_ns\n\
+         vfs_read,vmlinux,3,6000,3000,2000,1000,3000,1000,1919,2815,2815,3,,0,,2815\n"
     );
     assert!(
         outcome.stderr.contains("lost: nothing") && outcome.stderr.contains("leaves out 2 rows")

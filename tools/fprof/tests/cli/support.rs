@@ -2,6 +2,7 @@
 
 //! Building profiles, and running the command on them.
 
+use fprof::model::kept::{Call, Event, Reason, Returns};
 use fprof::model::{self, Mode, Profile, Setting, Stats, Symbol, SymbolKind, Tree};
 use fprof_profile::histogram::bucket_of;
 use serde_json::Value;
@@ -120,6 +121,73 @@ pub fn graph(paths: &[(&str, u64)]) -> Profile {
         }
     }
     profile
+}
+
+/// A call of process 7 from a script with a line `NAME NS [ERRNO]` per event, indented by depth.
+///
+/// A function can return errors. One that ends in `?` is of an unknown type, one in `.` is void,
+/// and one in `!` begins an interrupt. Each event begins when the one before it at its level ends.
+fn kept_call(profile: &mut Profile, reason: Reason, began_ns: u64, script: &str) -> Call {
+    let mut starts = vec![0];
+    let event = |line: &str| {
+        let (depth, words) = (
+            line.len() - line.trim_start().len(),
+            line.split_whitespace(),
+        );
+        let words = Vec::from_iter(words);
+        let number = |index: usize| words.get(index).map_or(0, |n| n.parse::<u64>().unwrap());
+        let name = words[0].trim_end_matches(['?', '.', '!']);
+        starts.truncate(depth + 1);
+        let start_ns = starts[depth];
+        starts[depth] += number(1);
+        starts.push(start_ns);
+        Event {
+            symbol: profile
+                .symbols
+                .intern(frames(&format!("t;{name}")).remove(1)),
+            depth: depth as u32,
+            start_ns,
+            duration_ns: Some(number(1)),
+            errno: number(2) as u32,
+            is_narrow: false,
+            returns: match &words[0][name.len()..] {
+                "?" => Returns::Unknown,
+                "" if !name.starts_with('[') => Returns::Errors,
+                _ => Returns::NoErrors,
+            },
+            is_interrupt: words[0].ends_with('!'),
+        }
+    };
+    let events = script.lines().map(event).collect();
+    let keeps = profile.info.number(reason.setting()).unwrap_or(10);
+    profile.info.set(reason.setting(), keeps);
+    Call {
+        reason,
+        task: profile.symbols.intern(Symbol {
+            pid: 7,
+            ..task("t")
+        }),
+        thread: 8,
+        cpu: 1,
+        began_ns,
+        callchain: vec![profile.symbols.intern(function("entry"))],
+        events,
+        lost: 0,
+        registers: None,
+        values: Vec::new(),
+    }
+}
+
+/// Keeps such a call.
+pub fn keep<'a>(
+    profile: &'a mut Profile,
+    reason: Reason,
+    began_ns: u64,
+    script: &str,
+) -> &'a mut Call {
+    let call = kept_call(profile, reason, began_ns, script);
+    profile.kept.push(call);
+    profile.kept.last_mut().unwrap()
 }
 
 pub fn bytes_of(profile: &Profile) -> Vec<u8> {

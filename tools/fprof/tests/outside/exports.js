@@ -117,7 +117,9 @@ function selfTimes({ shared, profiles: [profile] }) {
   return pairs;
 }
 
-async function checkSpeedscope(mode) {
+// Opens `file`, and gives `check` the page and speedscope's own export, which is the profile as it
+// has understood it.
+async function inSpeedscope(file, check) {
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
   try {
     const page = await browser.newPage({ viewport: { width: 1200, height: 800 } });
@@ -125,23 +127,64 @@ async function checkSpeedscope(mode) {
     const errors = [];
     page.on('pageerror', (error) => errors.push(error));
     page.on('dialog', (dialog) => errors.push(dialog.message()) && dialog.dismiss());
+    // It only warns of an end that it cannot match with a beginning.
+    const unmatched = /Doing nothing|still open/;
+    page.on('console', (line) => unmatched.test(line.text()) && errors.push(line.text()));
     await page.goto(`file://${require.resolve('speedscope/dist/release/index.html')}`);
-    await page.locator('input[type=file]').first().setInputFiles(exported(mode, 'speedscope'));
+    await page.locator('input[type=file]').first().setInputFiles(file);
     await page.getByText('Sandwich').click();
-    await page.screenshot({ path: `${mode}.png` });
+    await page.screenshot({ path: `${file}.png` });
 
-    // Its own export is the profile as it has understood it.
     const download = page.waitForEvent('download');
     await page.getByText('Export').click();
-    expectWeights(mode, selfTimes(JSON.parse(fs.readFileSync(await (await download).path()))));
-    if (mode === 'graph') {
-      await page.getByText('Total', { exact: true }).click();
-      expectNames(mode, await page.locator('tr td:last-child').allTextContents());
-    }
+    await check(page, JSON.parse(fs.readFileSync(await (await download).path())));
     assert.deepEqual(errors, []);
   } finally {
     await browser.close();
   }
+}
+
+function checkSpeedscope(mode) {
+  return inSpeedscope(exported(mode, 'speedscope'), async (page, understood) => {
+    expectWeights(mode, selfTimes(understood));
+    if (mode === 'graph') {
+      await page.getByText('Total', { exact: true }).click();
+      expectNames(mode, await page.locator('tr td:last-child').allTextContents());
+    }
+  });
+}
+
+// Returns each outermost call of a thread, with its duration and all that it called.
+function outermostCalls({ events }, frames) {
+  const calls = [];
+  let depth = 0;
+  for (const { type, frame, at } of events) {
+    if (type === 'C') {
+      depth--;
+      calls.at(-1).ns = 1000 * (at - calls.at(-1).began);
+    } else {
+      if (depth === 0) calls.push({ began: at, events: [] });
+      calls.at(-1).events.push(`${depth++} ${frames[frame].name}`);
+    }
+  }
+  return calls;
+}
+
+function checkTimeLine() {
+  const kept = JSON.parse(fprof('calls', 'calls', '--format', 'json'));
+  kept.sort((a, b) => a.thread - b.thread || a.began.localeCompare(b.began));
+  return inSpeedscope(exported('calls', 'chrome'), (_, { shared, profiles }) => {
+    const tid = (profile) => Number(profile.name.match(/tid (\d+)\)$/)[1]);
+    profiles.sort((a, b) => tid(a) - tid(b));
+    expectNames('graph', profiles.map(({ name }) => name.replace(/ \(pid .*/, '')));
+
+    const shown = profiles.flatMap((profile) => outermostCalls(profile, shared.frames));
+    const listed = (call) => call.events.map((event) => `${event.depth} ${event.function}`);
+    assert.deepEqual(shown.map((call) => call.events), kept.map(listed));
+    for (const [index, { duration_ns: ns }] of kept.entries()) {
+      assert.ok(Math.abs(shown[index].ns - ns) < 0.05 * ns, `${shown[index].ns} ns for ${ns}`);
+    }
+  });
 }
 
 function checkDot(mode) {
@@ -177,3 +220,4 @@ for (const [tool, check] of Object.entries(CHECKS)) {
     test(`${tool} shows the weights and names of a ${mode} profile`, () => check(mode));
   }
 }
+test('speedscope shows kept calls with their order, nesting and times', checkTimeLine);

@@ -3,8 +3,10 @@
 //! The part of a profile that a view is about. Every verb narrows in this one way.
 
 mod idle;
+mod kept;
 mod sieve;
 
+use super::calls::{Story, Typical};
 use super::pattern::{find_functions, glob, matching, near_names};
 use super::Shape;
 use crate::model::{info, Labels, Profile, SymbolId, SymbolKind};
@@ -54,6 +56,7 @@ impl<'a> Names<'a> {
             .flat_map(|tree| tree.iter())
             .filter(|(_, node)| node.parent.is_none());
         let mut roots: Vec<_> = roots.map(|(_, node)| node.symbol).collect();
+        roots.extend(profile.kept.iter().map(|call| call.task));
         roots.sort_unstable();
         roots.dedup();
         let used = profile.used_symbols();
@@ -162,6 +165,23 @@ impl Narrowing {
             sieve.apply(profile);
             profile.info.set(info::LEFT_OUT, left_out.join("; "));
         }
+    }
+
+    /// The same, and takes the kept calls out as their stories.
+    pub fn apply_with_stories(&self, profile: &mut Profile) -> Vec<Story> {
+        // A call that has a function in focus is still compared with those that lack it.
+        let unfocused = (!profile.kept.is_empty()).then(|| {
+            let (mut whole, focus) = (profile.clone(), Vec::new());
+            Self {
+                focus,
+                ..self.clone()
+            }
+            .apply(&mut whole);
+            Typical::of(&whole)
+        });
+        self.apply(profile);
+        let kept = std::mem::take(&mut profile.kept);
+        Story::all(kept, &unfocused.unwrap_or_default())
     }
 
     fn describe(&self, sieve: &Sieve) -> Vec<String> {

@@ -19,6 +19,10 @@ pub(super) struct Sieve {
 impl Sieve {
     pub fn apply(&self, profile: &mut Profile) {
         let symbols = &profile.symbols;
+        profile.kept.retain(|call| self.admits(call));
+        for call in &mut profile.kept {
+            self.narrow(call, symbols);
+        }
         let has_calls = profile
             .cpus
             .values()

@@ -2,10 +2,14 @@
 
 //! From what the module wrote to what is saved and shown.
 
+mod kept;
+mod nesting;
 mod overhead;
 mod trees;
 mod waits;
 mod waker;
+
+pub(super) use kept::choose_calls;
 
 use super::Key;
 use crate::model::{info, Marker, Profile, Symbol, SymbolId, Symbols, Tree};
@@ -34,9 +38,15 @@ fn is_outside_kernel(symbol: &Symbol) -> bool {
     symbol.is_code() && !symbol.is_kernel() || symbol.is_marker(Marker::Truncated)
 }
 
-/// Takes the profiler's own samples out of a module's snapshot, names the causes of its waits, and
-/// completes the trees of `paths` mode. Any other profile stays as it is.
+/// Takes the profiler's own samples out of a module's snapshot, names the causes of its waits,
+/// completes the trees of `paths` mode, and chooses among the calls that its CPUs kept.
+/// Any other profile stays as it is.
 pub fn settle(profile: &mut Profile) {
+    kept::guess_values(profile);
+    choose_calls(profile);
+    for call in &mut profile.kept {
+        nesting::repair(call, &profile.symbols);
+    }
     let info = &mut profile.info;
     if info.overhead().is_none() || info.get(info::HOOK_TIME_NS).is_some() {
         return;
@@ -44,7 +54,7 @@ pub fn settle(profile: &mut Profile) {
     if let Some(tasks) = info.tasks() {
         info.set(info::TASKS, tasks);
     }
-    if !info.is_sampled() && !info.follows_waits() {
+    if !info.is_sampled() && !info.follows_waits() && !info.keeps_calls() {
         return overhead::account(profile);
     }
 
@@ -69,6 +79,7 @@ fn take_waits(profile: &mut Profile, functions: &Functions) -> Vec<Tree> {
         info,
         symbols,
         cpus,
+        ..
     } = profile;
     let is_exact = info.mode().is_some_and(|mode| mode.needs().call_tree);
     let waits = cpus.values_mut().map(|cpu| {

@@ -30,6 +30,7 @@ pub(super) fn account(profile: &mut Profile) {
         info,
         symbols,
         cpus,
+        ..
     } = profile;
     let own = symbols.those(is_profiler);
     let marker = symbols.find(&Symbol::marker(Marker::Profiler));
@@ -61,7 +62,7 @@ pub(super) fn account(profile: &mut Profile) {
         let share = (sampled.profiler_ns - known_ns) / (sampled.all_ns - known_ns).max(1.0);
         share * (number(info::CPU_TIME_NS) - sampler_ns)
     } else {
-        calls * number(info::CALL_COST_PS) / 1000.0
+        calls * number(info::CALL_COST_PS) / 1000.0 + number(info::SKIPPED_TIME_NS)
     };
     info.set(info::HOOK_TIME_NS, hook_ns.round() as u64);
 }

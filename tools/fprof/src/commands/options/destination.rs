@@ -49,6 +49,10 @@ pub fn announce_saved(profile: &Profile, path: Option<&Path>) {
     if let Some(path) = path {
         let contents = caveats::contents(profile);
         note(format_args!("saved {contents} to {}", path.display()));
+        if profile.info.keeps_calls() {
+            let kept = profile.kept.len();
+            note(format_args!("single calls kept for `fprof calls`: {kept}"));
+        }
     }
     caveats::losses(&profile.info).iter().for_each(note);
 }

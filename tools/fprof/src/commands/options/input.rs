@@ -4,11 +4,12 @@
 
 use super::words::{self, InDoubt};
 use super::DEFAULT_PROFILE;
+use crate::analysis::calls::Story;
 use crate::analysis::{with_key, without_inlined, Key, Narrowing, Paths, Wanted};
 use crate::model::{Cpus, Profile};
 use crate::output::spare_inputs;
 use crate::sources::file;
-use anyhow::{bail, Result};
+use anyhow::{bail, ensure, Result};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -66,6 +67,29 @@ impl Input {
         ))
     }
 
+    /// The same with the stories of the calls that it kept, if any.
+    pub fn read_with_stories(&self, output: Option<&Path>) -> Result<(Profile, Vec<Story>)> {
+        let (files, functions) = words::split(&self.words, InDoubt::File);
+        let (mut profile, narrowing) = self.load(&files, &functions, Cpus::Merged, output)?;
+        // A kept call has its task and its waits in any mode.
+        if profile.kept.is_empty() {
+            narrowing.check_kind(&profile)?;
+        }
+        narrowing.check_names(&profile)?;
+        let stories = narrowing.apply_with_stories(&mut profile);
+        Ok((profile, stories))
+    }
+
+    /// The same for a verb that is about nothing else.
+    pub fn read_calls(&self, output: Option<&Path>) -> Result<(Profile, Vec<Story>)> {
+        let (profile, stories) = self.read_with_stories(output)?;
+        ensure!(
+            profile.info.keeps_calls() || !stories.is_empty(),
+            "the profile has no single calls; record with --slowest N or --failed N"
+        );
+        Ok((profile, stories))
+    }
+
     fn read_files(
         &self,
         files: &[PathBuf],
@@ -73,6 +97,21 @@ impl Input {
         cpus: Cpus,
         output: Option<&Path>,
     ) -> Result<Profile> {
+        let (mut profile, narrowing) = self.load(files, focus, cpus, output)?;
+        narrowing.check_kind(&profile)?;
+        narrowing.check_names(&profile)?;
+        narrowing.apply(&mut profile);
+        Ok(profile)
+    }
+
+    /// Returns the whole profile, and how it is to be narrowed.
+    fn load(
+        &self,
+        files: &[PathBuf],
+        focus: &[String],
+        cpus: Cpus,
+        output: Option<&Path>,
+    ) -> Result<(Profile, Narrowing)> {
         let usual = Path::new(DEFAULT_PROFILE);
         let files = match ([&self.input, files].concat().as_slice(), focus) {
             ([], [word, ..]) if !usual.exists() => bail!(
@@ -87,13 +126,10 @@ impl Input {
         }?;
         spare_inputs(output, &files)?;
 
-        let mut profile = self.lens.frames(file::read_all(&files, cpus)?);
+        let profile = self.lens.frames(file::read_all(&files, cpus)?);
         let mut narrowing = self.lens.narrowing.clone();
         narrowing.focus.extend_from_slice(focus);
-        narrowing.check_kind(&profile)?;
-        narrowing.check_names(&profile)?;
-        narrowing.apply(&mut profile);
-        Ok(profile)
+        Ok((profile, narrowing))
     }
 }
 

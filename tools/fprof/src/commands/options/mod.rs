@@ -2,6 +2,7 @@
 
 //! Options that several verbs share.
 
+mod calls;
 mod destination;
 mod input;
 mod listing;

@@ -2,10 +2,12 @@
 
 //! What to profile, for the verbs that start a run.
 
+use super::calls::CallOptions;
 use crate::model::{Mode, Setting};
+use crate::output::note;
 use crate::sources::live::{Plan, Settings};
-use crate::sources::symbols::DebugFiles;
-use anyhow::{ensure, Result};
+use crate::sources::symbols::{procfs, DebugFiles};
+use anyhow::{ensure, Context, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use fprof_profile::event::Event;
@@ -45,9 +47,16 @@ pub struct RunOptions {
     #[arg(short = 'N', long, value_name = "GLOB", value_parser = not_blank)]
     notrace: Vec<String>,
 
+    #[command(flatten)]
+    calls: CallOptions,
+
     /// Profile these processes, their threads and their descendants
     #[arg(short, long, value_name = "PID", group = "tasks", value_parser = pids)]
     pid: Vec<Box<[u32]>>,
+
+    /// Profile these threads, without the rest of their processes
+    #[arg(short, long, value_name = "TID", conflicts_with_all = ["all", "cgroup"], value_parser = pids)]
+    tid: Vec<Box<[u32]>>,
 
     /// Profile the whole system, which is the default without a command
     #[arg(short, long, group = "tasks")]
@@ -118,10 +127,11 @@ impl RunOptions {
 
     /// Returns a plan without a command or a duration.
     pub fn plan(self) -> Result<Plan> {
-        let pids = self.pid.concat();
-        for pid in &pids {
-            let exists = Path::new(&format!("/proc/{pid}")).exists();
-            ensure!(exists, "there is no process {pid}; check -p");
+        let pids = self.pid.concat().into_iter().map(process_of);
+        let (pids, threads) = (pids.collect::<Result<_>>()?, self.tid.concat());
+        for thread in &threads {
+            let exists = Path::new(&format!("/proc/{thread}")).exists();
+            ensure!(exists, "there is no thread {thread}; check -t");
         }
         for folder in &self.debug_dir {
             ensure!(
@@ -146,12 +156,16 @@ impl RunOptions {
             "--off-cpu adds time, which cannot be added to events; leave out -e or --off-cpu"
         );
         Ok(Plan {
-            follow_command: self.pid.is_empty() && !self.all && self.cgroup.is_none(),
-            settings: Settings {
+            follow_command: self.pid.is_empty()
+                && threads.is_empty()
+                && !self.all
+                && self.cgroup.is_none(),
+            settings: self.calls.settings(Settings {
                 mode,
                 filter: self.filter,
                 notrace: self.notrace,
                 pids,
+                threads,
                 cgroup: self.cgroup.as_deref().map(group_path),
                 cpus: self.cpus,
                 sample_hz: self.freq,
@@ -163,7 +177,8 @@ impl RunOptions {
                 raw: self.raw,
                 frame_pointers: self.unwind == Unwind::Fp,
                 buffer_kb: self.buffer_kb,
-            },
+                ..Settings::default()
+            })?,
             all_addresses: self.all_addresses,
             debug: DebugFiles {
                 folders: self.debug_dir,
@@ -172,6 +187,19 @@ impl RunOptions {
             ..Plan::default()
         })
     }
+}
+
+/// Returns the process that `-p` means by `id`.
+fn process_of(id: u32) -> Result<u32> {
+    let process = procfs::status_number(id, "Tgid");
+    let process = process.with_context(|| format!("there is no process {id}; check -p"))?;
+    if process != id {
+        note(format_args!(
+            "{id} is a thread, and -p profiles all of its process {process}; \
+             -t {id} profiles the thread alone"
+        ));
+    }
+    Ok(process)
 }
 
 fn modes() -> impl TypedValueParser<Value = Mode> {
@@ -186,7 +214,7 @@ fn event(name: &str) -> Result<Event, String> {
 }
 
 /// Leaving an option out stands for the setting's 0.
-fn up_to_max(setting: Setting) -> RangeInclusive<i64> {
+pub(super) fn up_to_max(setting: Setting) -> RangeInclusive<i64> {
     1..=setting.syntax().max() as i64
 }
 
@@ -215,7 +243,7 @@ fn pids(text: &str) -> Result<Box<[u32]>, &'static str> {
 }
 
 /// An empty value would clear the setting, and so select everything.
-fn not_blank(text: &str) -> Result<String, &'static str> {
+pub(super) fn not_blank(text: &str) -> Result<String, &'static str> {
     Some(text.to_owned())
         .filter(|text| !text.trim().is_empty())
         .ok_or("it is empty")

@@ -98,6 +98,10 @@ impl Every {
         folder: &Path,
         key: Option<Key>,
     ) -> Result<ExitCode> {
+        ensure!(
+            !plan.settings.keeps_calls() || self.format()? == Format::Fprof,
+            "pprof files have no room for single calls; leave out --slowest and --failed, or write .fprof files"
+        );
         let mut intervals = Intervals::open(self, folder, key)?;
         let push = self.prepare_push(folder)?;
         let mut recording = Recording::start(plan)?;

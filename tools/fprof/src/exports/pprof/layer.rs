@@ -58,7 +58,9 @@ pub fn layers<'a>(info: &Info, symbols: &Symbols, all: &'a Measurements) -> Vec<
             Layer::new(Cow::Borrowed(&all.samples), [calls("samples"), time(TIME)]),
         ];
     }
-    let mut layers = if all.has_exact_paths(info) {
+    let mut layers = if info.has_untimed_calls() {
+        vec![Layer::new(Cow::Borrowed(&all.calls), [calls("calls")])]
+    } else if all.has_exact_paths(info) {
         let paths = Cow::Borrowed(&all.calls);
         vec![Layer::new(paths, [calls("calls"), time(TIME)])]
     } else if shape.detailed {

@@ -31,7 +31,7 @@ pub struct Recording {
     workload: Option<Workload>,
     signals: Signals,
     /// Without a command, the recording ends when all of these have.
-    watched: Vec<u32>,
+    watched: Vec<Watched>,
     started: Instant,
     deadline: Option<Instant>,
 }
@@ -56,7 +56,9 @@ impl Recording {
             watched: if workload.is_some() {
                 Vec::new()
             } else {
-                plan.settings.pids.clone()
+                let processes = plan.settings.pids.iter().copied().map(Watched::Process);
+                let threads = plan.settings.threads.iter().copied().map(Watched::Thread);
+                processes.chain(threads).collect()
             },
             workload,
             signals,
@@ -134,14 +136,22 @@ impl Recording {
                 .workload
                 .as_mut()
                 .is_some_and(|command| command.status().is_some())
-            || (!self.watched.is_empty() && !self.watched.iter().copied().any(is_running))
+            || (!self.watched.is_empty() && !self.watched.iter().any(Watched::is_running))
     }
 }
 
-/// Whether a process has a thread that is not a zombie.
-fn is_running(pid: u32) -> bool {
-    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
-    let is_zombie = status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n");
-    !status.is_empty() && !is_zombie
+enum Watched {
+    Process(u32),
+    Thread(u32),
+}
+
+impl Watched {
+    /// Whether it is or has a thread that is not a zombie.
+    fn is_running(&self) -> bool {
+        let (Self::Process(id) | Self::Thread(id)) = self;
+        let status = fs::read(format!("/proc/{id}/status")).unwrap_or_default();
+        let status = String::from_utf8_lossy(&status);
+        let has_others = matches!(self, Self::Process(_)) && !status.contains("\nThreads:\t1\n");
+        !status.is_empty() && (has_others || !status.contains("\nState:\tZ"))
+    }
 }

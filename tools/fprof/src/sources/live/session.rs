@@ -8,6 +8,7 @@ use crate::analysis::{merge, settle, without_rare_addresses};
 use crate::model::{info, Info, Mode, Profile};
 use crate::output::note;
 use crate::sources::symbols::{Scope, Symbolizer};
+use crate::sources::types::{Types, BTF_FOLDER};
 use crate::text::shell_words;
 use anyhow::{Context, Result};
 use std::time::SystemTime;
@@ -27,12 +28,16 @@ pub struct Session {
 struct Finisher {
     all_addresses: bool,
     symbolizer: Option<Symbolizer>,
+    types: Option<Types>,
 }
 
 impl Finisher {
     fn complete(&mut self, mut profile: Profile, origin: &Info) -> Profile {
         for (key, value) in origin.iter() {
             profile.info.set(key, value);
+        }
+        if let Some(types) = &self.types {
+            types.explain(&mut profile);
         }
         settle(&mut profile);
         match &mut self.symbolizer {
@@ -49,11 +54,13 @@ impl Session {
         let mut settings = plan.settings.clone();
         settings.pids.extend(child);
         let claim = Claim::new()?;
-        if settings.pids.is_empty() {
+        let tasks = [&settings.pids[..], &settings.threads].concat();
+        if tasks.is_empty() {
             note_global_pids(&claim.tracefs);
         }
-        let scope = Scope::new(&settings.pids, settings.cgroup.as_deref());
-        let symbolizer = settings.is_sampled(settings.modes()[0]);
+        let types = types(&settings, &claim.tracefs)?;
+        let scope = Scope::new(&tasks, settings.cgroup.as_deref());
+        let symbolizer = settings.has_addresses(settings.modes()[0]);
         let symbolizer = symbolizer
             .then(|| Symbolizer::start(&plan.debug, scope))
             .transpose()?;
@@ -61,7 +68,8 @@ impl Session {
         let mode = enable(&claim, &settings)?;
         let mut session = Self {
             finisher: Finisher {
-                symbolizer: symbolizer.filter(|_| settings.is_sampled(mode)),
+                symbolizer: symbolizer.filter(|_| settings.has_addresses(mode)),
+                types,
                 all_addresses: plan.all_addresses,
             },
             origin,
@@ -139,6 +147,22 @@ impl Session {
     }
 }
 
+/// Returns the kernel's types, if it has them and the run needs them.
+fn types(settings: &Settings, tracefs: &Tracefs) -> Result<Option<Types>> {
+    if !settings.keeps_calls() {
+        return Ok(None);
+    }
+    let types = Types::open(BTF_FOLDER.as_ref()).inspect_err(|error| {
+        note(format_args!(
+            "without BTF, arguments and errors are guesses: {error:#}"
+        ));
+    });
+    if let (Ok(types), Some(_)) = (&types, settings.keep_failed) {
+        types.ensure_can_fail(settings.outermost(), || tracefs.functions())?;
+    }
+    Ok(types.ok())
+}
+
 /// Starts the run in the first of its modes that the module takes.
 fn enable(claim: &Claim, settings: &Settings) -> Result<Mode> {
     let modes = settings.modes();
@@ -189,23 +213,26 @@ fn origin(plan: &Plan, follows_command: bool) -> Info {
     );
     if follows_command {
         origin.set(info::TASKS, "the command and its descendants");
-    } else if !plan.settings.pids.is_empty() {
-        let named: Vec<_> = plan
-            .settings
-            .pids
-            .iter()
-            .map(|pid| with_name(*pid))
-            .collect();
-        origin.set(info::TASKS, format!("{} and descendants", named.join(", ")));
+    } else if let Some(tasks) = named_tasks(&plan.settings) {
+        origin.set(info::TASKS, tasks);
     }
     origin.set(info::FPROF_VERSION, env!("CARGO_PKG_VERSION"));
     origin
 }
 
-fn with_name(pid: u32) -> String {
-    let name = std::fs::read(format!("/proc/{pid}/comm")).unwrap_or_default();
+fn named_tasks(settings: &Settings) -> Option<String> {
+    let processes = settings.pids.iter().map(|pid| with_name("process", *pid));
+    let processes = Vec::from_iter(processes).join(", ");
+    let family = (!processes.is_empty()).then(|| format!("{processes} and descendants"));
+    let threads = settings.threads.iter().map(|tid| with_name("thread", *tid));
+    let all = Vec::from_iter(family.into_iter().chain(threads));
+    (!all.is_empty()).then(|| all.join(", "))
+}
+
+fn with_name(kind: &str, id: u32) -> String {
+    let name = std::fs::read(format!("/proc/{id}/comm")).unwrap_or_default();
     format!(
-        "process {pid} ({})",
+        "{kind} {id} ({})",
         String::from_utf8_lossy(&name).trim_end()
     )
 }

@@ -27,6 +27,18 @@ pub struct Settings {
     pub filter: Vec<String>,
     /// The functions to leave out.
     pub notrace: Vec<String>,
+    /// The functions to whose calls the run is limited, or none.
+    pub below: Vec<String>,
+    /// How many levels of calls to profile, or none for all.
+    pub max_depth: Option<u32>,
+    /// Whether each call has its callchain for a path.
+    pub stacks: bool,
+    /// How many of the slowest calls to keep whole.
+    pub keep_slowest: Option<u32>,
+    /// How many of the last calls that failed to keep whole.
+    pub keep_failed: Option<u32>,
+    /// The threads to follow on their own.
+    pub threads: Vec<u32>,
     /// The processes to follow, or none for all.
     pub pids: Vec<u32>,
     /// The cgroup to follow, from the root of the hierarchy.
@@ -54,31 +66,42 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Returns the functions that were chosen for the outermost calls.
+    pub fn outermost(&self) -> &[String] {
+        match self.below.is_empty() {
+            true => &self.filter,
+            false => &self.below,
+        }
+    }
+
+    /// Whether the run keeps single calls.
+    pub fn keeps_calls(&self) -> bool {
+        self.keep_slowest.or(self.keep_failed).is_some()
+    }
+
     /// Returns the modes to try, the best first.
     pub(super) fn modes(&self) -> Vec<Mode> {
         // Paths follow from entries only if nearly all functions are hooked.
-        let needs_returns = !self.filter.is_empty() || self.no_sleep_time || self.no_graph_time;
+        let needs_returns =
+            !self.outermost().is_empty() || self.no_sleep_time || self.no_graph_time;
         match self.mode {
             Some(mode) => vec![mode],
+            None if self.keeps_calls() => vec![Mode::Graph],
             None if needs_returns => vec![Mode::Graph, Mode::Count],
             None => vec![Mode::Paths, Mode::Graph, Mode::Count],
         }
     }
 
-    /// Whether a run in `mode` takes samples.
-    pub(super) fn is_sampled(&self, mode: Mode) -> bool {
-        mode.needs().samples || self.sample_hz.is_some()
-    }
-
-    fn takes_stacks(&self, mode: Mode) -> bool {
-        self.value(Setting::Stacks, mode).is_some()
+    /// Whether a run in `mode` has addresses that need names.
+    pub(super) fn has_addresses(&self, mode: Mode) -> bool {
+        mode.needs().samples || self.sample_hz.is_some() || self.stacks || self.keeps_calls()
     }
 
     /// Returns how long the rings of user stacks can go unread, if a run in `mode` fills any.
     pub(super) fn stack_period(&self, mode: Mode) -> Option<Duration> {
         let milliseconds = match self.sample_hz {
             _ if self.frame_pointers => return None,
-            _ if self.takes_stacks(mode) => 5,
+            _ if self.stacks => 5,
             Some(hz) => (40_000 / hz).clamp(5, 100),
             None if mode.needs().samples => 20,
             None => return None,
@@ -108,6 +131,12 @@ impl Settings {
             Setting::Filter if self.filter.is_empty() => one(&"*"),
             Setting::Filter => Some(self.filter.clone()),
             Setting::Notrace => Some(self.notrace.clone()),
+            Setting::Below => Some(self.below.clone()),
+            Setting::MaxDepth => one(&self.max_depth?),
+            Setting::Stacks if self.stacks => one(&1),
+            Setting::KeepSlowest => one(&self.keep_slowest?),
+            Setting::KeepFailed => one(&self.keep_failed?),
+            Setting::Threads => Some(self.threads.iter().map(u32::to_string).collect()),
             Setting::Pids => Some(self.pids.iter().map(u32::to_string).collect()),
             Setting::Cgroup => one(self.cgroup.as_ref()?),
             Setting::Cpus => one(self.cpus.as_ref()?),
@@ -117,7 +146,7 @@ impl Settings {
                 one(&1)
             }
             Setting::UserStacksKb if self.stack_period(mode).is_none() => None,
-            Setting::UserStacksKb if self.takes_stacks(mode) => one(&HITS_RING_KB),
+            Setting::UserStacksKb if self.stacks => one(&HITS_RING_KB),
             Setting::UserStacksKb => one(&SAMPLES_RING_KB),
             Setting::BufferKb => one(&self.buffer_kb?),
             Setting::Roots if self.process_roots => one(&Roots::NAMES[Roots::Process as usize]),
@@ -165,13 +194,15 @@ fn refusal(name: &str, error: &io::Error, reason: Option<String>) -> anyhow::Err
         (_, ErrorKind::OutOfMemory) => {
             "narrow the run with -f, or limit its tables with --buffer-kb"
         }
-        (Some(Setting::Filter | Setting::Notrace), _) => "`fprof list` shows what can be profiled",
+        (Some(Setting::Filter | Setting::Notrace | Setting::Below), _) => {
+            "`fprof list` shows what can be profiled"
+        }
         (Some(Setting::Cgroup), _) => "give the path of a cgroup v2 group, as in /proc/PID/cgroup",
         (Some(Setting::Cpus), _) => "give CPUs that this machine has, as in -C 0,2-3",
         _ if reason.as_ref().is_some_and(|reason| reason.contains("has no counter for")) => {
             "`perf list hw cache` shows what the processor offers, and a virtual machine often has nothing"
         }
-        (None, ErrorKind::InvalidInput) if name == SWITCH => "check -f, -N, -p and -C",
+        (None, ErrorKind::InvalidInput) if name == SWITCH => "check -f, -N, --below, -m, -p and -C",
         _ => "`fprof doctor` says what this kernel offers",
     };
     let reason = reason.unwrap_or_else(|| format!("{name}: {error}"));

@@ -3,7 +3,7 @@
 //! The named frames that take the place of sampled addresses.
 
 use super::elf::Frame;
-use crate::model::{info, Profile, Symbol, SymbolId, SymbolKind, Tree};
+use crate::model::{info, Profile, Symbol, SymbolId, SymbolKind};
 use foldhash::HashMap;
 
 /// What has been found out about the symbols of one profile.
@@ -47,14 +47,8 @@ impl Names {
         });
         let frames: Vec<Vec<SymbolId>> = frames.collect();
 
-        for measurements in profile.cpus.values_mut() {
-            let mut old = std::mem::take(measurements);
-            let samples: Tree = std::mem::take(&mut old.samples);
-            measurements.add(&old, |id| frames[id.index()][0]);
-            measurements
-                .samples
-                .add_tree(&samples, |id| frames[id.index()].iter().copied());
-        }
+        let frames = |id: SymbolId| &frames[id.index()];
+        profile.replace_frames(|id| frames(id)[0], |id| frames(id).iter().copied());
         profile
     }
 }

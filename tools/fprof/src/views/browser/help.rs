@@ -6,10 +6,13 @@ use super::page::Listing;
 
 const KEYS: [(&str, &str); 16] = [
     ("Up Down j k", "move; also PgUp, PgDn, Home and End"),
-    ("Tab", "switch between the functions and the call tree"),
+    (
+        "Tab",
+        "switch between the functions, the call tree and kept calls",
+    ),
     (
         "Enter",
-        "show a function's details; in a tree, fold or unfold",
+        "show details or a kept call; in a tree, fold or unfold",
     ),
     ("d", "show the details, also from a tree"),
     ("c", "show the callers"),

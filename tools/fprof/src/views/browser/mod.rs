@@ -2,6 +2,7 @@
 
 //! The full-screen views that `top` and `tui` share.
 
+mod calls;
 mod details;
 mod functions;
 mod help;
@@ -11,10 +12,11 @@ mod tree;
 
 pub use terminal::Terminal;
 
+use crate::analysis::calls::Story;
 use crate::analysis::{Direction, Explorer, Field, Grouping, Groups, Paths, Shape, Summary};
 use crate::model::{demangle, Profile, Symbol};
 use crate::text::printable;
-use crate::views::{caveats, report::Style};
+use crate::views::{calls::legend, caveats, report::Style};
 use anyhow::Result;
 use page::{Content, Page};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -27,11 +29,16 @@ pub struct Data {
     shape: Shape,
     style: Style,
     caveats: Vec<String>,
+    stories: Vec<Story>,
 }
 
 impl Data {
     /// Prepares `profile`. `select` chooses its paths, if it has any.
-    pub fn new(profile: Profile, select: impl FnOnce(Profile) -> Result<Paths>) -> Result<Self> {
+    pub fn new(
+        profile: Profile,
+        stories: Vec<Story>,
+        select: impl FnOnce(Profile) -> Result<Paths>,
+    ) -> Result<Self> {
         let all = profile.merged();
         let shape = Shape::new(&profile.info, &all);
         let groups = Groups::new(&profile.symbols, Grouping::Function);
@@ -43,11 +50,16 @@ impl Data {
             ..Self::default()
         };
         let has_paths = !all.calls.is_empty() || !all.samples.is_empty();
-        data.explorer = Explorer::new(if has_paths {
-            select(profile)?
-        } else {
-            Paths::none(profile)
-        });
+        let mut paths = match has_paths {
+            true => select(profile)?,
+            false => Paths::none(profile),
+        };
+        if paths.are_untimed() {
+            paths.count_calls(&[]);
+        }
+        data.explorer = Explorer::new(paths);
+        data.caveats.extend(legend(&stories));
+        data.stories = stories;
         Ok(data)
     }
 
@@ -57,17 +69,19 @@ impl Data {
         self
     }
 
-    /// Returns the caveats and the table of functions as plain lines, for output that is no screen.
+    /// Returns the caveats, the functions and the kept calls as lines, for output that is no screen.
     pub fn plain_lines(&self, sort: Option<Field>) -> Vec<String> {
-        let listing = functions::Functions::new(sort).list(self, "", None);
+        let functions = functions::Functions::new(sort).list(self, "", None);
+        let calls = (!self.stories.is_empty()).then(|| calls::list(self, "", None));
+        let tables = [functions].into_iter().chain(calls).flat_map(|listing| {
+            let rows = listing.items.into_iter().map(|item| item.text);
+            [listing.heading].into_iter().chain(rows)
+        });
         let caveats = self
             .caveats
             .iter()
             .map(|line| format!("# {}", printable(line)));
-        caveats
-            .chain([listing.heading])
-            .chain(listing.items.into_iter().map(|item| item.text))
-            .collect()
+        caveats.chain(tables).collect()
     }
 
     /// Names a symbol, also one that is missing from this interval.
@@ -107,9 +121,10 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// Browses a saved profile, starting with its tree if it has one.
+    /// Browses a saved profile, starting with its kept calls or its tree if it has such.
     pub fn saved(data: Data) -> Self {
         let content = match data.paths().tree.is_empty() {
+            _ if !data.stories.is_empty() => Content::Calls,
             true => Content::Functions(functions::Functions::new(None)),
             false => Content::Tree(tree::Tree::new(&data, None)),
         };
@@ -171,7 +186,10 @@ impl Browser {
             KeyCode::Char('c') => self.open_tree(Direction::Callers),
             KeyCode::Char('e') => self.open_tree(Direction::Callees),
             KeyCode::Char('d') => self.open_details(),
-            KeyCode::Enter if !matches!(self.page.content, Content::Tree(_)) => self.open_details(),
+            KeyCode::Enter if matches!(self.page.content, Content::Calls) => self.open_call(),
+            KeyCode::Enter if !matches!(self.page.content, Content::Tree(_) | Content::Call(_)) => {
+                self.open_details()
+            }
             KeyCode::Tab => self.switch(),
             KeyCode::Esc | KeyCode::Backspace => self.back(),
             code => self.page.press(code, &self.data),
@@ -189,7 +207,7 @@ impl Browser {
             _ => {}
         }
         // A list narrows as one types. A tree would jump about.
-        if matches!(self.page.content, Content::Functions(_)) {
+        if matches!(self.page.content, Content::Functions(_) | Content::Calls) {
             self.search(text.clone());
         }
         self.typing = Some(text);
@@ -225,6 +243,14 @@ impl Browser {
         }
     }
 
+    fn open_call(&mut self) {
+        let index = self.page.item().map(|item| item.identity as usize - 1);
+        if let Some(story) = index.and_then(|index| self.data.stories.get(index)) {
+            let call = calls::Call::new(&self.data, story, self.page.width());
+            self.open(Content::Call(call));
+        }
+    }
+
     fn open_tree(&mut self, direction: Direction) {
         if let (true, Some(symbol)) = (self.require_paths(), self.selected()) {
             self.open(Content::Tree(tree::Tree::new(
@@ -241,7 +267,12 @@ impl Browser {
     }
 
     fn switch(&mut self) {
+        let has_calls = !self.data.stories.is_empty();
         let content = match self.page.content {
+            Content::Tree(_) if has_calls => Some(Content::Calls),
+            Content::Functions(_) if has_calls && self.data.paths().tree.is_empty() => {
+                Some(Content::Calls)
+            }
             Content::Functions(_) => self
                 .require_paths()
                 .then(|| Content::Tree(tree::Tree::new(&self.data, None))),

@@ -2,7 +2,7 @@
 
 //! A list of lines with a cursor, whatever they show.
 
-use super::{details, functions::Functions, help, tree::Tree, Data};
+use super::{calls, details, functions::Functions, help, tree::Tree, Data};
 use crate::model::{Symbol, SymbolId};
 use ratatui::crossterm::event::KeyCode;
 use std::hash::BuildHasher;
@@ -48,6 +48,8 @@ pub enum Content {
     Functions(Functions),
     Tree(Tree),
     Details(Symbol),
+    Calls,
+    Call(calls::Call),
     Help,
 }
 
@@ -83,6 +85,10 @@ impl Page {
         self.listing.items.get(self.cursor)
     }
 
+    pub fn width(&self) -> Option<usize> {
+        self.width
+    }
+
     /// Has the lines made again. A cursor on the first line stays there, and any other follows its line.
     pub fn invalidate(&mut self) {
         let followed = self
@@ -100,6 +106,8 @@ impl Page {
                 Content::Functions(functions) => functions.list(data, &self.search, Some(width)),
                 Content::Tree(tree) => tree.list(data, width),
                 Content::Details(symbol) => details::list(data, symbol, width),
+                Content::Calls => calls::list(data, &self.search, Some(width)),
+                Content::Call(call) => call.list(data),
                 Content::Help => help::list(),
             };
         }
@@ -123,14 +131,14 @@ impl Page {
         let from = self.item().map_or(0, |item| item.identity);
         self.search = text;
         self.invalidate();
-        match &mut self.content {
-            Content::Tree(tree) if !self.search.is_empty() => {
-                let found = tree.reveal(data, &self.search, from);
-                self.wanted = found.or(self.wanted);
-                found.is_some()
-            }
-            _ => true,
-        }
+        let found = match &mut self.content {
+            _ if self.search.is_empty() => return true,
+            Content::Tree(tree) => tree.reveal(data, &self.search, from),
+            Content::Call(call) => call.reveal(&self.search, from),
+            _ => return true,
+        };
+        self.wanted = found.or(self.wanted);
+        found.is_some()
     }
 
     pub fn press(&mut self, code: KeyCode, data: &Data) {
@@ -147,7 +155,12 @@ impl Page {
                     Content::Tree(tree) => {
                         self.cursor = tree.press(code, data, &self.listing.items, self.cursor)
                     }
-                    Content::Details(_) | Content::Help => {}
+                    Content::Call(call) => {
+                        if let Some(item) = self.listing.items.get(self.cursor) {
+                            call.press(code, item.identity);
+                        }
+                    }
+                    Content::Details(_) | Content::Calls | Content::Help => {}
                 }
                 self.invalidate();
             }

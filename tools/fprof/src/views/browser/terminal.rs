@@ -143,6 +143,8 @@ fn footer_of(browser: &Browser) -> String {
         Content::Functions(_) => "/ search  s sort  Enter details  c callers  Tab tree",
         Content::Tree(_) => "/ search  Enter fold  c callers  e callees  Tab list",
         Content::Details(_) => "Enter follow  c callers  e callees  Esc back",
+        Content::Calls => "/ search  Enter open  d details  Tab list",
+        Content::Call(_) => "/ search  Enter fold  d details  Esc back",
         Content::Help => "Esc back",
     };
     match (&browser.typing, browser.message) {

@@ -106,13 +106,12 @@ impl Reading {
 /// One call on the shadow stack.
 #[cfg_attr(not(loom), derive(zerocopy_derive::FromZeros))]
 #[repr(transparent)]
-struct Frame(Local64Array<4>);
+struct Frame(Local64Array<3>);
 
 /// The key of the function's record, or [`CLOSED`], or zero if no call has been this deep.
 const KEY: usize = 0;
 const START: usize = 1;
 const SELF_SUM_AT_START: usize = 2;
-const COST_SUM_AT_START: usize = 3;
 
 /// Not zero, so that the fast path can tell a depth that `reached` covers. No key is negative.
 const CLOSED: i64 = -1;
@@ -125,7 +124,9 @@ pub struct Stack {
     self_sum: Local64,
     /// How many depths calls have reached. It spares a task's exit the search of all frames.
     reached: Local64,
-    /// These three have the binary places of a [`Cost`].
+    /// These four have the binary places of a [`Cost`]. The first would make a frame's size one that
+    /// takes an instruction more to index by.
+    cost_sums_at_start: [Local64; MAX_DEPTH],
     cost_sum: Local64,
     whole_cost: Local64,
     inner_cost: Local64,
@@ -159,11 +160,11 @@ impl Stack {
         let outermost = self
             .depths_in_use()
             .find(|depth| self.site(*depth).is_some());
-        let until = match outermost.map(|depth| &self.frames[depth.index()].0) {
-            Some(frame) => Reading {
+        let until = match outermost.map(|depth| (depth, &self.frames[depth.index()].0)) {
+            Some((depth, frame)) => Reading {
                 now: frame.get::<START>(),
                 self_sum: frame.get::<SELF_SUM_AT_START>(),
-                cost_sum: frame.get::<COST_SUM_AT_START>(),
+                cost_sum: self.cost_sums_at_start[depth.index()].load(),
             },
             None => self.read::<true>(clock),
         };
@@ -222,7 +223,7 @@ impl Stack {
         frame.set::<START>(start.now);
         frame.set::<SELF_SUM_AT_START>(start.self_sum);
         if SUBTRACT {
-            frame.set::<COST_SUM_AT_START>(start.cost_sum);
+            self.cost_sums_at_start[depth.index()].store(start.cost_sum);
         }
     }
 
@@ -235,7 +236,8 @@ impl Stack {
         if SUBTRACT {
             // Rounding each end, and not the difference, loses nothing on average.
             let until = end.cost_sum.wrapping_add(self.inner_cost.load()) >> FRACTION_BITS;
-            subtracted = until.wrapping_sub(frame.get::<COST_SUM_AT_START>() >> FRACTION_BITS);
+            subtracted =
+                until.wrapping_sub(self.cost_sums_at_start[depth.index()].load() >> FRACTION_BITS);
             self.cost_sum.add(self.whole_cost.load());
         }
         let measured = end.now.wrapping_sub(frame.get::<START>());

@@ -19,8 +19,8 @@ pub const CHUNK_EVENTS: usize = 64;
 /// How many events one call can have.
 pub const MAX_EVENTS: usize = 256 * CHUNK_EVENTS;
 
-/// The duration of a call that has not returned.
-pub const OPEN: u64 = i64::MAX as u64;
+/// The duration of a call that has not returned. No other is this far below zero.
+pub const OPEN: u64 = i32::MIN as u64;
 
 /// A chunk's link is this, [`LAST`], or else the next chunk.
 const FREE: u64 = 0;
@@ -35,7 +35,7 @@ pub struct Event {
     pub site: Site,
     /// Its depth on the shadow stack.
     pub depth: u8,
-    /// Its interrupt context, whose low byte is not kept.
+    /// Its interrupt context, whose low byte is zero.
     pub context: u32,
     /// When it began, in clock ticks without the hooks' cost.
     pub start: u64,
@@ -89,8 +89,7 @@ impl Slot {
 
     #[inline(always)]
     fn begin(&self, site: Site, depth: u8, context: u32, start: u64) {
-        self.0
-            .set::<KEY>(site.key((context & !0xff) | u32::from(depth)));
+        self.0.set::<KEY>(site.key(context | u32::from(depth)));
         self.0.set::<START>(start);
         self.0.set::<DURATION>(OPEN);
     }
@@ -145,6 +144,7 @@ impl Share {
 
 /// One task's events. All zeros is an empty log.
 #[derive(zerocopy_derive::FromZeros)]
+#[repr(C)] // `next` comes first, where it needs no offset.
 pub struct Log {
     /// The index of the next event. At the start of a chunk, there is no room for it yet.
     next: Local64,

@@ -40,7 +40,7 @@ impl Counter {
 
 record! {
     /// The [`Stats`] of a function, in clock ticks.
-    pub struct Timer(Local64Array<10>);
+    pub struct Timer(Local64Array<9>);
 }
 
 /// Bits 63..48: updates that have begun, as in a seqcount. 47..0: calls that will never finish.
@@ -54,7 +54,6 @@ const MIN: usize = 5;
 const ABOVE_MAX: usize = 6;
 const SQUARES_LOW: usize = 7;
 const SQUARES_HIGH: usize = 8;
-const SUBTRACTED: usize = 9;
 
 const BEGUN_SHIFT: u32 = 48;
 
@@ -66,11 +65,11 @@ impl Timer {
     ///
     /// It comes by reference for the reason that a key does in `Table::find_at_home`.
     #[inline(always)]
-    pub fn add_ordinary<const SUBTRACT: bool>(&self, &call: &Call) -> bool {
+    pub fn add_ordinary(&self, &call: &Call) -> bool {
         let ordinary = call.total < self.0.get::<ABOVE_MAX>()
             && call.total as i64 >= self.0.get::<MIN>() as i64;
         if ordinary {
-            self.update::<SUBTRACT>(call, || ());
+            self.update(call, || ());
         }
         ordinary
     }
@@ -79,7 +78,7 @@ impl Timer {
     #[inline(always)]
     pub fn add_call(&self, call: Call) {
         let call = call.clamped();
-        self.update::<true>(call, || {
+        self.update(call, || {
             let min = if call.total == 0 {
                 -1
             } else {
@@ -95,15 +94,12 @@ impl Timer {
     }
 
     #[inline(always)]
-    fn update<const SUBTRACT: bool>(&self, call: Call, update_extremes: impl FnOnce()) {
+    fn update(&self, call: Call, update_extremes: impl FnOnce()) {
         self.0.increment_top::<PROGRESS>();
         smp_wmb();
         update_extremes();
         self.0.add::<TOTAL>(call.total);
         self.0.add::<SELF>(call.self_time);
-        if SUBTRACT {
-            self.0.add::<SUBTRACTED>(call.subtracted);
-        }
         let total = u128::from(call.total);
         self.0
             .add_wide::<SQUARES_LOW, SQUARES_HIGH>(total.wrapping_mul(total));
@@ -115,11 +111,6 @@ impl Timer {
     #[inline(always)]
     pub fn add_unfinished(&self) {
         self.0.increment::<PROGRESS>();
-    }
-
-    /// Returns what [`Stats::total`] lacks of the time as it was measured.
-    pub fn subtracted(&self) -> u64 {
-        not_negative(self.0.get::<SUBTRACTED>())
     }
 
     /// Reads the record from any CPU.

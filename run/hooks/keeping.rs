@@ -31,7 +31,6 @@ use crate::{
 pub(crate) const IN_INTERRUPT: u32 = 1 << 8;
 
 /// Ends the outermost call in scope, which has just been closed.
-#[inline(never)]
 pub(super) fn end_scope(
     recorder: Recorder<'_>,
     preempt: &PreemptOff,

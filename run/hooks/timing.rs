@@ -20,7 +20,7 @@ use crate::{
     },
     sys::{
         clock::Clock,
-        context::{IrqContext, Level},
+        context::Level,
         cpu::PreemptOff,
         hook::{Regs, ReturnHook},
     },
@@ -85,42 +85,33 @@ impl<
     ) -> Option<()> {
         let depth = Depth::new(depth)?;
         let task = fast_path::task(preempt)?;
-        let recorder = || fast_path::recorder(preempt, task);
-        if SCOPE && recorder()?.scope().position_of(depth.index()) != Position::Inside {
+        // The plainest hook needs no tables, and each other reads their pointer once.
+        let recorder = (TREE || SCOPE || !RAW)
+            .then(|| fast_path::recorder(preempt, task))
+            .flatten();
+        if SCOPE && recorder?.scope().position_of(depth.index()) != Position::Inside {
             return None;
         }
         let known = match TREE {
-            true => Some(recorder()?.find_known_call::<SEARCH>(depth, site)?),
+            true => Some(recorder?.find_known_call::<SEARCH>(depth, site)?),
             false => None,
         };
         let stack = Some(task.stack()).filter(|stack| stack.is_vacant(depth))?;
         let start = match RAW {
             true => stack.try_read::<ADJUST>(Clock::raw_now),
-            false => recorder().and_then(|recorder| {
+            false => recorder.and_then(|recorder| {
                 stack.try_read::<ADJUST>(|| Self::now(preempt, recorder.tables()))
             }),
         }?;
 
-        if let Some(log) = SCOPE.then(recorder).flatten().and_then(Recorder::log) {
-            let (slots, context) = (
-                &recorder()?.tables().chunks().slots,
-                IrqContext::current().bits(),
-            );
-            log.enter(
-                slots,
-                log.take()?,
-                depth,
-                site,
-                context,
-                start.without_cost(),
-            );
-        }
-
-        // Nothing else has changed so far, so the slow path could have started afresh.
+        // Nothing has changed so far, so the slow path could have started afresh.
         if let Some(known) = known {
             known.enter();
         }
         stack.enter_vacant::<ADJUST>(depth, site, start);
+        if let Some(recorder) = recorder.filter(|_| SCOPE) {
+            recorder.log_entry(depth, site, start);
+        }
         Some(())
     }
 
@@ -189,26 +180,52 @@ impl<
     ) -> Option<(Site, Call)> {
         let tables = recorder.tables();
         let (site, mut call) = recorder.close_call::<TREE, ADJUST>(depth, end)?;
-        let closed = (site, call);
-        if SCOPE {
-            if let Some(log) = recorder.log() {
-                log.leave(&tables.chunks().slots, depth, call.total, regs.result());
-            }
-            if recorder.scope().is_at(depth) {
-                keeping::end_scope(recorder, preempt, regs, depth, site, call);
-            }
-        }
+        let whole = call;
         if ADJUST {
             if !tables.config.graph_time {
                 (call.total, call.subtracted) = (call.self_time, 0);
             }
             call = call.without_excess();
         }
-        match tables.timings.find_at_home(&site.key(0)) {
-            Some((_, timer)) => record::<HISTOGRAM, ADJUST>(site, tables, &call, timer),
-            None => record_displaced::<HISTOGRAM, ADJUST>(site, tables, call),
+        if let Some(log) = SCOPE.then(|| recorder.log()).flatten() {
+            log.leave(&tables.chunks().slots, depth, whole.total, regs.result());
         }
-        Some(closed)
+        if SCOPE && recorder.scope().is_at(depth) {
+            Self::close_outermost(recorder, preempt, regs, depth, site, [whole, call]);
+            return Some((site, whole));
+        }
+        match tables.timings.find_at_home(&site.key(0)) {
+            Some(found) => record::<HISTOGRAM, ADJUST>(site, tables, &call, found),
+            None => record_displaced::<HISTOGRAM, ADJUST>(
+                site,
+                call.total,
+                call.self_time,
+                call.subtracted,
+                tables,
+            ),
+        }
+        Some((site, whole))
+    }
+
+    /// Takes the call as it was, and as its record is to have it.
+    #[cold]
+    #[inline(never)]
+    fn close_outermost(
+        recorder: Recorder<'_>,
+        preempt: &PreemptOff,
+        regs: Regs<'_>,
+        depth: Depth,
+        site: Site,
+        [whole, call]: [Call; 2],
+    ) {
+        record_displaced::<HISTOGRAM, ADJUST>(
+            site,
+            call.total,
+            call.self_time,
+            call.subtracted,
+            recorder.tables(),
+        );
+        keeping::end_scope(recorder, preempt, regs, depth, site, whole);
     }
 }
 
@@ -217,11 +234,15 @@ fn record<const HISTOGRAM: bool, const ADJUST: bool>(
     site: Site,
     tables: &CpuTables,
     call: &Call,
-    timer: &Timer,
+    (index, timer): (usize, &Timer),
 ) {
-    if !timer.add_ordinary::<ADJUST>(call) {
-        record_slowly(site, tables, *call);
-    } else if HISTOGRAM {
+    if !timer.add_ordinary(call) {
+        return record_slowly(site, call.total, call.self_time, call.subtracted, tables);
+    }
+    if ADJUST {
+        tables.add_subtracted(index, call.subtracted);
+    }
+    if HISTOGRAM {
         let key = bucket_key(tables, site, *call);
         match tables.histograms.find_at_home(&key) {
             Some((_, counter)) => counter.hit(),
@@ -231,16 +252,25 @@ fn record<const HISTOGRAM: bool, const ADJUST: bool>(
 }
 
 /// Like [`Timing::enter_displaced`], for a record that is not in its home slot.
+///
+/// A [`Call`] would be passed on the stack, for which the common case would have to make room.
 #[cold]
 #[inline(never)]
 fn record_displaced<const HISTOGRAM: bool, const ADJUST: bool>(
     site: Site,
+    total: u64,
+    self_time: u64,
+    subtracted: u64,
     tables: &CpuTables,
-    call: Call,
 ) {
+    let call = Call {
+        total,
+        self_time,
+        subtracted,
+    };
     match tables.timings.find(site.key(0)) {
-        Some((_, timer)) => record::<HISTOGRAM, ADJUST>(site, tables, &call, timer),
-        None => record_slowly(site, tables, call),
+        Some(found) => record::<HISTOGRAM, ADJUST>(site, tables, &call, found),
+        None => record_slowly(site, total, self_time, subtracted, tables),
     }
 }
 
@@ -322,11 +352,17 @@ fn enter_slowly(site: Site, depth: usize, preempt: &PreemptOff, regs: Regs<'_>) 
 /// Records a function's first call on this CPU, or its shortest or longest so far.
 #[cold]
 #[inline(never)]
-fn record_slowly(site: Site, tables: &CpuTables, call: Call) {
-    let Some((_, timer)) = tables.timings.find_or_add(site.key(0)) else {
+fn record_slowly(site: Site, total: u64, self_time: u64, subtracted: u64, tables: &CpuTables) {
+    let call = Call {
+        total,
+        self_time,
+        subtracted,
+    };
+    let Some((index, timer)) = tables.timings.find_or_add(site.key(0)) else {
         return tables.writer.losses.add(Loss::TableFull, 1);
     };
     timer.add_call(call);
+    tables.add_subtracted(index, subtracted);
     if tables.config.needs.histograms {
         add_bucket_slowly(bucket_key(tables, site, call.clamped()), tables);
     }

@@ -120,20 +120,18 @@ impl<'a> Recorder<'a> {
                 self.lose(Loss::Paths, 1);
             }
         }
-        let event = self.log().map(|log| (log, self.take_event(log)));
         if let Some(began) = began {
             self.stack().subtract(clock().wrapping_sub(began));
         }
         let start = self.stack().enter(depth, site, clock);
-        if let Some((log, index)) = event {
-            log.enter(
-                &self.tables.chunks().slots,
-                index,
-                depth,
-                site,
-                context.bits(),
-                start.without_cost(),
-            );
+        self.log_entry(depth, site, start);
+    }
+
+    /// Puts a call that has begun into the task's log, if it has one.
+    #[inline(always)]
+    pub(crate) fn log_entry(self, depth: Depth, site: Site, start: Reading) {
+        if let Some(log) = self.log() {
+            log_entry::<false>(log, self.tables, depth, site, start.without_cost());
         }
     }
 
@@ -212,12 +210,6 @@ impl<'a> Recorder<'a> {
     #[inline(always)]
     pub(crate) fn log(self) -> Option<&'a Log> {
         self.task.log()
-    }
-
-    /// Returns the index of the next event of `log`, or 0 if there is no room.
-    #[inline(always)]
-    pub(super) fn take_event(self, log: &Log) -> usize {
-        log.take_or_grow(&self.tables.chunks().links, &self.tables.writer.chunks)
     }
 
     #[inline(always)]
@@ -393,6 +385,32 @@ impl<'a> Recorder<'a> {
     #[inline(always)]
     fn lose(self, loss: Loss, count: u64) {
         self.tables.writer.losses.add(loss, count);
+    }
+}
+
+/// Out of line, so that it takes no registers from the rest of the hook.
+#[inline(never)]
+fn log_entry<const MAY_GROW: bool>(
+    log: &Log,
+    tables: &CpuTables,
+    depth: Depth,
+    site: Site,
+    start: u64,
+) {
+    let index = match MAY_GROW {
+        true => Some(tables.take_event(log)),
+        false => log.take(),
+    };
+    match index {
+        Some(index) => log.enter(
+            &tables.chunks().slots,
+            index,
+            depth,
+            site,
+            IrqContext::current().bits(),
+            start,
+        ),
+        None => log_entry::<true>(log, tables, depth, site, start),
     }
 }
 

@@ -6,11 +6,12 @@ use super::{scope::Scope, user_stacks::StackRings};
 use crate::{
     profile::{
         callchain::Scratch,
+        frames::not_negative,
         kept::{self, Kept},
         label::{LabelRecord, Labels},
         layout::{self, TableKind},
         local64::Local64,
-        log::{Chunks, Share, Slot},
+        log::{Chunks, Log, Share, Slot},
         loss::{Loss, Losses},
         record::{Counter, Timer},
         site::Site,
@@ -58,6 +59,8 @@ pub(crate) struct Writer {
 pub(crate) struct CpuTables {
     pub(crate) counts: FlatTable<Zeroed<Counter>>,
     pub(crate) timings: FlatTable<Zeroed<Timer>>,
+    /// What each slot of `timings` lacks of the time as it was measured, if the run subtracts.
+    subtracted: Zeroed<Local64>,
     pub(crate) histograms: Table<Zeroed<Counter>>,
     pub(crate) parts: Table<Zeroed<Counter>>,
     pub(crate) call_tree: CallTree,
@@ -99,10 +102,15 @@ impl CpuTables {
             Some(cpu),
         )?;
         let counts = table(layout[TableKind::Counts], cpu)?;
+        let timings: FlatTable<_> = table(layout[TableKind::Timings], cpu)?;
+        let subtracted = Zeroed::new(
+            usize::from(config.subtracts()) * timings.slots().len(),
+            Some(cpu),
+        )?;
         let tables = try_init!(Self {
             counters: Counters::of(&counts),
             counts,
-            timings: table(layout[TableKind::Timings], cpu)?,
+            timings,
             histograms: table(layout[TableKind::Histograms], cpu)?,
             parts: table(layout[TableKind::Parts], cpu)?,
             call_tree: Tree::new(table(layout[TableKind::CallTree], cpu)?),
@@ -115,7 +123,8 @@ impl CpuTables {
             skipped: Local64::default(),
             unwinding: Local64::default(),
             labels: Labels::new(table(layout[TableKind::Labels], cpu)?),
-            bytes: layout.bytes() + callchains.bytes(),
+            bytes: layout.bytes() + callchains.bytes() + subtracted.bytes(),
+            subtracted,
             callchains,
             config,
             writer,
@@ -136,6 +145,12 @@ impl CpuTables {
     #[inline(always)]
     pub(crate) fn chunks(&self) -> &Chunks<Zeroed<Slot>, Zeroed<Local64>> {
         &self.writer.scope.chunks
+    }
+
+    /// Returns the index of the next event of `log`, or 0 if there is no room.
+    #[inline(always)]
+    pub(super) fn take_event(&self, log: &Log) -> usize {
+        log.take_or_grow(&self.chunks().links, &self.writer.chunks)
     }
 
     /// Returns where a hook at `level` collects its callchain.
@@ -165,6 +180,20 @@ impl CpuTables {
         }
     }
 
+    /// Notes the hooks' cost that has left the record in slot `index` of `timings`.
+    #[inline(always)]
+    pub(crate) fn add_subtracted(&self, index: usize, ticks: u64) {
+        if let Some(sum) = self.subtracted.get(index) {
+            sum.add(ticks);
+        }
+    }
+
+    fn subtracted(&self, index: usize) -> u64 {
+        self.subtracted
+            .get(index)
+            .map_or(0, |sum| not_negative(sum.load()))
+    }
+
     #[inline(never)]
     pub(super) fn add_part(&self, site: Site, kind: PartKind, ticks: u64) {
         let key = site.key(kind as u32);
@@ -179,7 +208,7 @@ impl CpuTables {
     /// With trails, `counts` has only the calls that found no room in the tree.
     pub(crate) fn counted(&self) -> impl Iterator<Item = (Site, Stats)> + '_ {
         let needs = self.config.needs;
-        let flat = with_hits(&self.counts, |counter| Stats::untimed(counter.hits()));
+        let flat = with_hits(&self.counts, |_, counter| Stats::untimed(counter.hits()));
         let in_scope = self
             .followed()
             .filter(move |(node, ..)| !needs.scope || self.is_in_scope(*node));
@@ -214,13 +243,13 @@ impl CpuTables {
 
     /// Like [`Self::counted`] for `timings`, in clock ticks.
     pub(crate) fn timed(&self) -> impl Iterator<Item = (Site, Stats)> + '_ {
-        with_hits(&self.timings, Timer::stats)
+        with_hits(&self.timings, |_, timer| timer.stats())
     }
 
     /// Like [`Self::timed`], with the hooks' cost back in the totals.
     pub(crate) fn timed_as_measured(&self) -> impl Iterator<Item = (Site, Stats)> + '_ {
-        with_hits(&self.timings, |timer| {
-            timer.stats().lengthened(timer.subtracted())
+        with_hits(&self.timings, |index, timer| {
+            timer.stats().lengthened(self.subtracted(index))
         })
     }
 
@@ -230,10 +259,10 @@ impl CpuTables {
             .parts
             .records()
             .map(|(_, key, ticks)| (Site::split(key), ticks.hits()));
-        let subtracted = self.timings.records().map(|(_, key, timer)| {
+        let subtracted = self.timings.records().map(|(index, key, _)| {
             (
                 (Site::split(key).0, PartKind::Subtracted as u32),
-                timer.subtracted(),
+                self.subtracted(index),
             )
         });
         let parts = Iterator::chain(kept, subtracted).filter(|(_, ticks)| *ticks != 0);
@@ -261,10 +290,11 @@ impl CpuTables {
 
 fn with_hits<'a, R: Record>(
     table: &'a FlatTable<Zeroed<R>>,
-    stats: impl Fn(&R) -> Stats + 'a,
+    stats: impl Fn(usize, &R) -> Stats + 'a,
 ) -> impl Iterator<Item = (Site, Stats)> + 'a {
     let records = table.records();
-    let records = records.map(move |(_, key, record)| (Site::split(key).0, stats(record)));
+    let records =
+        records.map(move |(index, key, record)| (Site::split(key).0, stats(index, record)));
     records.filter(|(_, stats)| stats.hits != 0)
 }
 

@@ -107,7 +107,7 @@ impl Recorder<'_> {
         let Some((log, reason)) = self.log().filter(|_| self.scope().is_open()).zip(reason) else {
             return;
         };
-        if let Some(slot) = self.tables.chunks().slots.get(self.take_event(log)) {
+        if let Some(slot) = self.tables.chunks().slots.get(self.tables.take_event(log)) {
             slot.set(Event {
                 site: reason.into(),
                 depth: last.depths as u8,

@@ -79,7 +79,7 @@ fn add<const TICKS: u64>(timer: &Timer) {
         self_time: TICKS,
         subtracted: 0,
     };
-    if !timer.add_ordinary::<false>(&call) {
+    if !timer.add_ordinary(&call) {
         timer.add_call(call);
     }
 }

@@ -64,7 +64,7 @@ fn main() {
         let keys = calls(live);
         let count = time(24, &keys, Counter::hit);
         let time = time(100, &keys, |timer: &Timer| {
-            if !timer.add_ordinary::<false>(&black_box(call)) {
+            if !timer.add_ordinary(&black_box(call)) {
                 timer.add_call(call);
             }
         });

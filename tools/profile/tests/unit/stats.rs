@@ -15,7 +15,7 @@ pub fn recorded(durations: &[u64]) -> Stats {
             self_time,
             subtracted: 0,
         };
-        if !timer.add_ordinary::<false>(&call) {
+        if !timer.add_ordinary(&call) {
             timer.add_call(call);
         }
     }

@@ -39,6 +39,10 @@ expect_share() {
 		fail "$part of $whole match $2: $(fprof export -i "$tmp/out" --format folded --weight samples | sort -k2nr | sed 20q)"
 }
 
+expect_no_loss() {
+	expect_no_match "$(fprof report -i "$tmp/out")" lost_user_stacks
+}
+
 samples_have_their_whole_chains() {
 	record -m sample no-frames "$1"
 	expect_share 100 "${chain_of[$1]}" ";${chain_of[$1]##*;}"
@@ -99,6 +103,25 @@ intervals_keep_their_own_chains() {
 	expect_share 100 "${chain_of[outer]}" ';inner'
 }
 
+hits_are_exact_for_each_chain() {
+	record -m "$1" --stacks -f '__*_sys_getpgid' no-frames calling
+	expect "$(weight_of "$from_main;calling;first;.*_sys_getpgid ")" = 2000
+	expect "$(weight_of "$from_main;calling;second;.*_sys_getpgid ")" = 1000
+	expect_no_loss
+}
+
+# Both callers end in the same kernel path, and the rarer has nearly all of its time.
+sleeps_are_exact_for_each_chain() {
+	local often seldom
+
+	record --stacks -f '__*_sys_clock_nanosleep' -f do_nanosleep no-frames asleep
+	expect "$(weight_of "$from_main;asleep;often;.*;do_nanosleep ")" = 30
+	often=$(weight_of ';often;.*\[sleep\]' time)
+	seldom=$(weight_of ';seldom;.*\[sleep\]' time)
+	expect "$seldom" -ge 1900000000
+	expect "$often" -lt "$seldom"
+}
+
 sampled_sleeps_have_their_chains() {
 	record -m "$1" --off-cpu no-frames asleep
 	expect "$(weight_of "$from_main;asleep;seldom;.*\[sleep\]" time)" -ge 1900000000
@@ -134,6 +157,8 @@ test_case frame_pointers_alone_say_where_they_were_cut
 test_case --needs CONFIG_COMPAT narrow_code_falls_back_and_is_counted
 test_case --needs file:sqlite3 --needs file:python3 debians_programs_reach_their_entry_points sqlite3 python3
 test_case intervals_keep_their_own_chains
+test_case hits_are_exact_for_each_chain count graph
+test_case sleeps_are_exact_for_each_chain
 test_case sampled_sleeps_have_their_chains paths sample
 test_case unread_ring_falls_back_and_is_counted
 test_case stacks_have_one_reader_in_a_run

@@ -5,6 +5,9 @@
 /// Costs have this many binary places, since a clock can tick more slowly than a hook runs.
 pub const FRACTION_BITS: u32 = 8;
 
+/// A cost is off by at least this fraction, since real code has colder caches than the decoys.
+pub const LEAST_ERROR: u64 = 32;
+
 /// The cost of one call, in clock ticks with [`FRACTION_BITS`].
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Cost {
@@ -17,9 +20,6 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// A hook meets colder caches in real code than where it is measured, by at least this fraction.
-    const LEAST_ERROR: u64 = 32;
-
     /// Takes the ticks of some rounds of `calls` empty calls each: without hooks, with them, and
     /// as the hooks timed them. Each list is in ascending order.
     pub fn of_rounds(plain: &[u64], hooked: &[u64], timed: &[u64], calls: u64) -> Self {
@@ -35,7 +35,7 @@ impl Cost {
         Self {
             whole,
             inner: per_call(middle(timed)).min(whole),
-            error: spread.max(whole / Self::LEAST_ERROR),
+            error: spread.max(whole / LEAST_ERROR),
         }
     }
 

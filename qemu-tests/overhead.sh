@@ -36,7 +36,7 @@ global_filter_is_copied_for_the_decoys() {
 
 # An outermost call has 8,190 below it that do nothing, so nearly all of its time is the hooks'.
 callers_lose_the_cost_of_their_callees() {
-	local lost
+	local measured shown lost
 
 	profile "$1" overhead=subtract 'filter=fx_left fx_right command_write'
 	fixture masked branch 12 0
@@ -44,10 +44,10 @@ callers_lose_the_cost_of_their_callees() {
 	read_info
 	read_tables
 	read_report
-	lost=$((${time_ns[command_write]} - ${report[command_write.total_ns]}))
+	measured=${time_ns[command_write]} shown=${report['command_write.total_ns']}
+	lost=$((measured - shown))
 	# It cannot lose more than it took, if the host was slower when the cost was measured.
-	((report[command_write.total_ns] < time_ns[command_write] / 2)) ||
-		expect "$lost" -ge $((8000 * ${info[call_cost_ps]} / 1000))
+	((shown < measured / 2)) || expect "$lost" -ge $((8000 * info[call_cost_ps] / 1000))
 	expect "$lost" -gt 0
 }
 

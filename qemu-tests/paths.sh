@@ -172,7 +172,7 @@ all_of_a_tasks_time_shows() {
 	for name in ending endless; do
 		expect_paths path_ns "^$name;.*;vfs_read;.*pipe_read;.*\[sleep\]" -ge 100000000
 	done
-	expect_between $((${info[duration_ns]} * 9 / 10)) "$sum" $((${info[duration_ns]} * 11 / 10))
+	expect_between $((info[duration_ns] * 9 / 10)) "$sum" $((info[duration_ns] * 11 / 10))
 
 	read_folded path_ns --weight time --on-cpu
 	sum_paths path_ns '^caller;'

@@ -55,11 +55,12 @@ failed_start_keeps_the_data() {
 }
 
 status_describes_the_run() {
-	local -A hook=([count]=ftrace_ops [time]=$timing_hook [graph]=$timing_hook [sample]=perf)
+	local -A hook=([count]=ftrace_ops [paths]=ftrace_ops [time]=$timing_hook [graph]=$timing_hook [sample]=perf)
 
 	profile "$1" 'filter=fx_ba[rz] fx_leaf'
 	expect_status state=running "mode=$1" "hook=${hook[$1]}" "patches=$patches" owner=none
-	[[ $1 == sample ]] || expect_status functions=3 global_filter=unused sampler=off
+	[[ $1 == sample ]] || expect_status functions=3 global_filter=unused
+	[[ $1 == sample || $1 == paths ]] || expect_status sampler=off
 	expect_match "${status[clock]}" '^(tsc|counter|local)$'
 	expect_between 1 "${status[cpu_memory_kb]}" "${status[memory_kb]}"
 	stop

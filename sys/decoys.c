@@ -6,25 +6,24 @@
 
 #include <linux/compiler.h>
 #include <linux/types.h>
+#include <linux/unroll.h>
 
 /* Only Rust calls these, so there is no header with their prototypes. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #pragma GCC diagnostic ignored "-Wmissing-declarations"
 
-#define FOUR(each, n) each(n##0) each(n##1) each(n##2) each(n##3)
-#define SIXTEEN(each, n) FOUR(each, n##0) FOUR(each, n##1) FOUR(each, n##2) FOUR(each, n##3)
-#define ALL(each) SIXTEEN(each, 0) SIXTEEN(each, 1)
+#define DEFINE_DECOY(n, set) noinline void rust_fprof_decoy_##set##n(void) { barrier(); }
+#define CALL_DECOY(n, set) { rust_fprof_decoy_##set##n(); }
 
-#define DEFINE_DECOY(n) noinline void rust_fprof_decoy_##n(void) { barrier(); }
-#define CALL_DECOY(n) rust_fprof_decoy_##n(); barrier();
-
-ALL(DEFINE_DECOY)
+UNROLL(16, DEFINE_DECOY, a)
+UNROLL(16, DEFINE_DECOY, b)
 
 /* Returns how long the calls took. */
 noinline u64 rust_fprof_call_decoys(u64 (*clock)(const void *), const void *cookie)
 {
 	u64 start = clock(cookie);
 
-	ALL(CALL_DECOY)
+	UNROLL(16, CALL_DECOY, a)
+	UNROLL(16, CALL_DECOY, b)
 	return clock(cookie) - start;
 }

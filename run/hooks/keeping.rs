@@ -6,6 +6,7 @@ use super::chains::{self, UserPart};
 use crate::{
     profile::{
         callchain::Frame,
+        cost,
         frames::{not_negative, Call, Depth},
         kept::{Header, Reason},
         label::TaskLabel,
@@ -39,7 +40,17 @@ pub(super) fn end_scope(
     site: Site,
     call: Call,
 ) {
-    let (kept, duration) = (&recorder.tables().kept, not_negative(call.total));
+    // An error in the hooks' cost must not hide a call that has very many callees.
+    let duration = not_negative(call.total).max(not_negative(call.subtracted) / cost::LEAST_ERROR);
+    let call = Call {
+        total: duration,
+        subtracted: call
+            .total
+            .wrapping_add(call.subtracted)
+            .wrapping_sub(duration),
+        ..call
+    };
+    let kept = &recorder.tables().kept;
     for reason in [Reason::Slowest, Reason::Failed] {
         if kept.wants(reason, duration, regs.result()) {
             keep(recorder, preempt, regs, (depth, site, &call), reason);
@@ -59,6 +70,7 @@ fn keep(
     let (cpu, log, tables) = (CpuState::get(preempt)?, recorder.log()?, recorder.tables());
     let (slow, global) = (SlowPath::enter(cpu, preempt), cpu.global());
     let [caller, arguments @ ..] = recorder.scope().entry.each_ref().map(Local64::load);
+    log.leave(&tables.chunks().slots, depth, call.total, regs.result());
     let events = log.events(tables.chunks(), depth);
     let lost = slow.unprofiled(|| {
         let (task, returned_ns) = (
@@ -94,11 +106,7 @@ fn keep(
             chain.frames().map(frame_event),
             events.map(|event| with_level(event, global)),
         );
-        Some(
-            tables
-                .kept
-                .keep(reason, not_negative(call.total), header, events),
-        )
+        Some(tables.kept.keep(reason, call.total, header, events))
     })?;
     cpu.losses().add(Loss::Events, lost);
     Some(())

@@ -187,12 +187,12 @@ impl<
             }
             call = call.without_excess();
         }
-        if let Some(log) = SCOPE.then(|| recorder.log()).flatten() {
-            log.leave(&tables.chunks().slots, depth, whole.total, regs.result());
-        }
         if SCOPE && recorder.scope().is_at(depth) {
             Self::close_outermost(recorder, preempt, regs, depth, site, [whole, call]);
             return Some((site, whole));
+        }
+        if let Some(log) = SCOPE.then(|| recorder.log()).flatten() {
+            log.leave(&tables.chunks().slots, depth, whole.total, regs.result());
         }
         match tables.timings.find_at_home(&site.key(0)) {
             Some(found) => record::<HISTOGRAM, ADJUST>(site, tables, &call, found),

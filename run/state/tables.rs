@@ -230,10 +230,9 @@ impl CpuTables {
 
     /// Returns the nodes of functions that trails have counted, with their calls.
     fn followed(&self) -> impl Iterator<Item = (NodeId, Site, u64)> + '_ {
-        let tree = self.config.needs.trails().then(|| self.call_tree.calls());
-        tree.into_iter()
-            .flatten()
-            .filter(|(_, site, _)| site.is_code())
+        let has_trails = self.config.needs.trails();
+        let nodes = self.call_tree.calls().take_while(move |_| has_trails);
+        nodes.filter(|(_, site, _)| site.is_code())
     }
 
     fn is_in_scope(&self, node: NodeId) -> bool {

@@ -107,10 +107,12 @@ impl Recorder<'_> {
         let Some((log, reason)) = self.log().filter(|_| self.scope().is_open()).zip(reason) else {
             return;
         };
+        // The shadow stack also had the tracepoint's own calls, which have returned since.
+        let caller = Depth::first(last.depths).rfind(|depth| self.stack().site(*depth).is_some());
         if let Some(slot) = self.tables.chunks().slots.get(self.tables.take_event(log)) {
             slot.set(Event {
                 site: reason.into(),
-                depth: last.depths as u8,
+                depth: caller.map_or(0, |caller| caller.index() + 1) as u8,
                 context: 0,
                 start: self.stack().read::<true>(|| last.at.ticks).without_cost(),
                 duration: ticks,

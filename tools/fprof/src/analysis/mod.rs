@@ -31,7 +31,7 @@ pub use narrowing::Narrowing;
 pub use order::sorted;
 pub use outline::{percent_of, Outline};
 pub use paths::{Paths, Wanted};
-pub use pattern::{find_functions, near_names, selects, Pattern};
+pub use pattern::{copies_of, find_functions, near_names, selects, Pattern};
 pub use precision::{Basis, Precision};
 pub use report::Report;
 pub use row::{Row, Sampled, Times};

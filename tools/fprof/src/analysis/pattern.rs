@@ -15,6 +15,7 @@ pub struct Pattern<'a> {
     entry: Entry<'a>,
     name: glob::Pattern,
     module: glob::Pattern,
+    copies: Option<glob::Pattern>,
 }
 
 impl<'a> Pattern<'a> {
@@ -25,6 +26,16 @@ impl<'a> Pattern<'a> {
             entry,
             name: glob(entry.function.text),
             module: glob(entry.module.map_or(b"", |module| module.text)),
+            copies: None,
+        }
+    }
+
+    /// The same for `record -f`, where a plain name stands for [its copies](copies_of) too.
+    pub fn with_copies(text: &'a str) -> Self {
+        let name = |copies: String| glob(Entry::parse(copies.as_bytes()).function.text);
+        Self {
+            copies: copies_of(text).map(name),
+            ..Self::new(text)
         }
     }
 
@@ -35,11 +46,19 @@ impl<'a> Pattern<'a> {
         } else {
             symbol.module_name()
         };
-        (self.name.matches(&symbol.name) || self.name.matches(&demangle(&symbol.name)))
+        let mut names = [&self.name].into_iter().chain(&self.copies);
+        (names.any(|name| name.matches(&symbol.name)) || self.name.matches(&demangle(&symbol.name)))
             && self
                 .entry
                 .covers_module(module.as_bytes(), |_| self.module.matches(module))
     }
+}
+
+/// Returns the filter entry for the compiler's copies of a plain name, such as `name.isra.0`.
+pub fn copies_of(entry: &str) -> Option<String> {
+    let function = Entry::parse(entry.as_bytes()).function;
+    let (name, module) = entry.split_at(entry.find(":mod:").unwrap_or(entry.len()));
+    (!function.is_glob).then(|| format!("{name}.*{module}"))
 }
 
 /// Whether a filter has `symbol`: the last entry that is about it decides.
@@ -77,13 +96,12 @@ pub(super) fn matching(
         let raw = &symbols[id].name;
         labels[id] == *name || raw == name || demangle(raw).split('(').next() == Some(name)
     };
-    let filter = [Pattern::new(typed)];
+    let (filter, copies) = ([Pattern::new(typed)], [Pattern::with_copies(typed)]);
     let searches: [&dyn Fn(SymbolId) -> bool; 4] = [
         &|id| is_named(id, typed),
         &|id| module == Some(symbols[id].module_name()) && bare.is_some_and(|b| is_named(id, b)),
         &|id| selects(&filter, &symbols[id]),
-        // The compiler's copies, such as `name.isra.0`.
-        &|id| symbols[id].is_kernel() && symbols[id].name.split('.').next() == Some(typed),
+        &|id| symbols[id].is_kernel() && selects(&copies, &symbols[id]),
     ];
     let mut found = searches.into_iter().map(those);
     found.find(|found| !found.is_empty()).unwrap_or_default()

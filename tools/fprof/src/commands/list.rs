@@ -24,7 +24,11 @@ pub struct List {
 impl List {
     pub fn run(self) -> Result<()> {
         let mut functions = Tracefs::find()?.functions()?;
-        let patterns: Vec<_> = self.globs.iter().map(|glob| Pattern::new(glob)).collect();
+        let patterns: Vec<_> = self
+            .globs
+            .iter()
+            .map(|glob| Pattern::with_copies(glob))
+            .collect();
         for (glob, pattern) in self.globs.iter().zip(&patterns) {
             if functions.iter().any(|function| pattern.matches(function)) {
                 continue;

@@ -3,11 +3,12 @@
 //! What a run is to measure.
 
 use super::Tracefs;
-use crate::analysis::near_names;
+use crate::analysis::{copies_of, near_names};
 use crate::model::{Mode, Setting};
 use anyhow::{anyhow, Result};
 use fprof_profile::event::Event;
-use fprof_profile::setting::{Overhead, Roots};
+use fprof_profile::setting::{Entries, Overhead, Roots, Syntax};
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
@@ -113,11 +114,13 @@ impl Settings {
     pub(super) fn apply(&self, tracefs: &Tracefs, mode: Mode) -> Result<()> {
         for setting in Setting::ALL {
             let default = || vec![setting.syntax().default_text().to_string()];
-            write(
-                tracefs,
-                setting.name(),
-                &self.value(setting, mode).unwrap_or_else(default),
-            )?;
+            let entries = self.value(setting, mode).unwrap_or_else(default);
+            match setting.syntax() {
+                Syntax::List(Entries::Functions) => {
+                    write_functions(tracefs, setting.name(), &entries)?
+                }
+                _ => write(tracefs, setting.name(), &entries)?,
+            }
         }
         Ok(())
     }
@@ -164,29 +167,48 @@ impl Settings {
 pub(super) fn write(tracefs: &Tracefs, name: &str, entries: &[impl AsRef<str>]) -> Result<()> {
     let mut file = tracefs.replace(name)?;
     for entry in entries.iter().map(AsRef::as_ref) {
-        if let Err(error) = file.write_all(format!("{entry}\n").as_bytes()) {
-            let reason = tracefs.last_refusal();
-            let near = reason
-                .as_deref()
-                .and_then(|reason| suggest(tracefs, entry, reason));
-            return Err(refusal(name, &error, near.or(reason)));
+        write_line(&mut file, entry).map_err(|error| refusal(tracefs, name, entry, &error))?;
+    }
+    Ok(())
+}
+
+/// Replaces a list of functions, in which a plain name stands for the compiler's copies too.
+///
+/// Asking the module for those is far quicker than reading ftrace's list. A refusal undoes all
+/// that its descriptor wrote, so each entry gets a new one.
+fn write_functions(tracefs: &Tracefs, name: &str, entries: &[String]) -> Result<()> {
+    drop(tracefs.replace(name)?);
+    let add = |entry: &str| anyhow::Ok(write_line(&mut tracefs.append(name)?, entry));
+    // The module passes over the "[xfs]" of "show [xfs]" only if it has seen the name.
+    let words = entries.iter().flat_map(|entry| match entry.contains(" [") {
+        true => vec![entry.as_str()],
+        false => entry.split_whitespace().collect(),
+    });
+    for word in words {
+        let copies = copies_of(word).map(|glob| add(&glob)).transpose()?;
+        if let (Err(error), None | Some(Err(_))) = (add(word)?, copies) {
+            return Err(refusal(tracefs, name, word, &error));
         }
     }
     Ok(())
 }
 
+fn write_line(file: &mut File, entry: &str) -> io::Result<()> {
+    file.write_all(format!("{entry}\n").as_bytes())
+}
+
 /// Adds near names to a `reason` that says that a word of `entry` is no function.
 fn suggest(tracefs: &Tracefs, entry: &str, reason: &str) -> Option<String> {
     let is_meant = |word: &&str| reason.contains(&format!("'{word}' matches no function"));
-    let (word, functions) = (
-        entry.split_whitespace().find(is_meant)?,
-        tracefs.functions().ok()?,
-    );
+    let word = entry.split_whitespace().find(is_meant)?;
+    let functions = tracefs.functions().ok()?;
     let near = near_names(word, functions.iter().map(|function| &*function.name))?;
     Some(format!("{reason}; the nearest are {near}"))
 }
 
-fn refusal(name: &str, error: &io::Error, reason: Option<String>) -> anyhow::Error {
+fn refusal(tracefs: &Tracefs, name: &str, entry: &str, error: &io::Error) -> anyhow::Error {
+    let reason = tracefs.last_refusal();
+    let reason = reason.map(|reason| suggest(tracefs, entry, &reason).unwrap_or(reason));
     let setting = Setting::ALL
         .into_iter()
         .find(|setting| setting.name() == name);

@@ -92,9 +92,17 @@ impl Tracefs {
 
     /// Opens one of the module's files as the shell's `>` does.
     pub(super) fn replace(&self, name: &str) -> Result<File> {
+        self.open(name, File::options().write(true).truncate(true))
+    }
+
+    /// The same for `>>`.
+    pub(super) fn append(&self, name: &str) -> Result<File> {
+        self.open(name, File::options().append(true))
+    }
+
+    fn open(&self, name: &str, options: &fs::OpenOptions) -> Result<File> {
         let path = self.module_file(name);
-        let file = File::options().write(true).truncate(true).open(&path);
-        file.map_err(|error| explain(error, &path))
+        options.open(&path).map_err(|error| explain(error, &path))
     }
 
     /// Returns the value of `key` in the module's `status`.

@@ -74,7 +74,7 @@ impl Types {
         }
         let functions = functions()?;
         for entry in entries {
-            let pattern = Pattern::new(entry);
+            let pattern = Pattern::with_copies(entry);
             let mut chosen = functions.iter().filter(|f| pattern.matches(f)).peekable();
             ensure!(
                 chosen.peek().is_none() || chosen.any(|f| returns(f) != Returns::NoErrors),

@@ -42,7 +42,7 @@ has_sampled_the_hook() {
 
 chains_from_the_trampoline_are_whole() {
 	name_task caller
-	profile count filter=fx_leaf sample_hz=4000 "pids=$BASHPID"
+	profile count filter=fx_leaf sample_hz=4000 overhead=measure "pids=$BASHPID"
 	wait_until has_sampled_the_hook
 	local in_hook=$sum
 

@@ -120,7 +120,9 @@ vmlinux_is_the_kernel_itself() {
 	expect "${hits[fx_leaf]}" -eq 1
 	expect "${hits[vfs_write]}" -ge 1
 	expect_refusal EINVAL configure filter=fx_leaf:mod:vmlinux
-	expect_refusal EINVAL configure 'filter=vfs_write:mod:vm*'
+	# A glob waits for a module of such a name.
+	start 'filter=vfs_write:mod:vm*'
+	expect_status functions=0
 }
 
 test_case names_and_globs_select

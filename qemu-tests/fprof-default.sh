@@ -34,6 +34,13 @@ raw_keeps_the_profilers_time() {
 	expect "${report['[rust_fprof].self_ns']}" -gt 0
 }
 
+the_samplers_interrupts_have_no_hits() {
+	record --raw -- fprof-split 100
+	expect "${report[__perf_event_overflow.hits]}" -ge 100
+	record -- fprof-split 100
+	expect "${report[__perf_event_overflow.hits]:-0}" -le 2
+}
+
 user_time_shows() {
 	local -A functions=([paths]='split::heavy()' [graph]='[user]')
 
@@ -101,8 +108,20 @@ a_mistyped_function_gets_near_names() {
 	expect_match "$complaint" 'nearest are fx_leaf'
 }
 
+a_name_takes_the_compilers_copies() {
+	fprof record -o "$tmp/out" -f 'fx_copied fx_leaf' -- echo copied 3 >"$fixture_files/command"
+	read_report_of "$tmp/out"
+	expect "${report[fx_copied.isra.0.hits]}" -eq 3
+	expect "$(fprof list fx_copied)" = 'fx_copied.isra.0 [fprof_fixture]'
+
+	fprof record -o "$tmp/out" -f 'fx_*' -N fx_copied -- echo copied 3 >"$fixture_files/command"
+	read_report_of "$tmp/out"
+	expect -z "${report[fx_copied.isra.0.hits]:-}"
+}
+
 test_case has_exact_paths_and_sampled_time
 test_case raw_keeps_the_profilers_time
+test_case the_samplers_interrupts_have_no_hits
 test_case user_time_shows paths graph
 test_case sleep_is_off_the_cpu paths graph time
 test_case a_task_that_was_blocked_before_shows paths graph
@@ -110,4 +129,5 @@ test_case the_whole_system_opens_on_what_is_busy
 test_case falls_back_without_the_right_to_sample
 test_case top_narrows_each_interval
 test_case a_mistyped_function_gets_near_names
+test_case a_name_takes_the_compilers_copies
 run_cases

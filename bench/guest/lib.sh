@@ -27,6 +27,27 @@ profile() {
 	cost=$(((working - base + calls / 2) / calls))
 }
 
+# start_bpftrace PROGRAM: returns when all its probes are attached.
+start_bpftrace() {
+	local usr=$FPROF_TOOLCHAIN_ROOT/usr
+	local lib=$usr/lib/x86_64-linux-gnu
+
+	rm -f /dev/shm/attached
+	mkfifo /dev/shm/attached
+	"$lib/ld-linux-x86-64.so.2" --library-path "$lib" "$usr/bin/bpftrace" -q -B line \
+		-e "BEGIN { print(1); } $1" >/dev/shm/attached &
+	bpftrace=$!
+	exec 4</dev/shm/attached
+	# BEGIN runs before the other probes are attached, but its output is read after.
+	read -r -u 4 _
+}
+
+stop_bpftrace() {
+	kill -KILL "$bpftrace"
+	wait "$bpftrace" 2>/dev/null || true
+	exec 4<&-
+}
+
 has_spare_cpus() {
 	[[ $(</sys/devices/system/cpu/possible) != 0 ]]
 }

@@ -30,6 +30,8 @@ read_report_of() {
 	{
 		IFS=, read -ra columns
 		while IFS=, read -ra row; do
+			# A quoted name has commas, as those of fprof's own generic functions do.
+			[[ ${row[0]} != '"'* ]] || continue
 			for i in "${!row[@]}"; do
 				report[${row[0]}.${columns[i]}]=${row[i]}
 			done

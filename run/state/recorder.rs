@@ -130,8 +130,12 @@ impl<'a> Recorder<'a> {
     /// Puts a call that has begun into the task's log, if it has one.
     #[inline(always)]
     pub(crate) fn log_entry(self, depth: Depth, site: Site, start: Reading) {
-        if let Some(log) = self.log() {
-            log_entry::<false>(log, self.tables, depth, site, start.without_cost());
+        let Some(log) = self.log() else {
+            return;
+        };
+        match log.take() {
+            Some(index) => begin_event(log, self.tables, index, depth, site, start.without_cost()),
+            None => begin_in_new_chunk(log, self.tables, depth, site, start.without_cost()),
         }
     }
 
@@ -388,30 +392,16 @@ impl<'a> Recorder<'a> {
     }
 }
 
-/// Out of line, so that it takes no registers from the rest of the hook.
+#[inline(always)]
+fn begin_event(log: &Log, tables: &CpuTables, index: usize, depth: Depth, site: Site, start: u64) {
+    let (slots, context) = (&tables.chunks().slots, IrqContext::current().bits());
+    log.enter(slots, index, depth, site, context, start);
+}
+
+#[cold]
 #[inline(never)]
-fn log_entry<const MAY_GROW: bool>(
-    log: &Log,
-    tables: &CpuTables,
-    depth: Depth,
-    site: Site,
-    start: u64,
-) {
-    let index = match MAY_GROW {
-        true => Some(tables.take_event(log)),
-        false => log.take(),
-    };
-    match index {
-        Some(index) => log.enter(
-            &tables.chunks().slots,
-            index,
-            depth,
-            site,
-            IrqContext::current().bits(),
-            start,
-        ),
-        None => log_entry::<true>(log, tables, depth, site, start),
-    }
+fn begin_in_new_chunk(log: &Log, tables: &CpuTables, depth: Depth, site: Site, start: u64) {
+    begin_event(log, tables, tables.take_event(log), depth, site, start);
 }
 
 /// Returns the root of a call in `context` whose caller is in another, unless it stays below that.

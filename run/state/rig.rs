@@ -15,7 +15,7 @@ use super::{
     tables::{CpuTables, Layout},
 };
 use crate::{
-    profile::{cost::Cost, kept::Quota, mode::Needs, setting::Overhead, site::Site},
+    profile::{cost::Cost, kept::Quota, mode::Needs, site::Site},
     run::{
         filter::TaskFilter,
         settings::RunConfig,
@@ -67,7 +67,6 @@ impl Rig {
                 stacks: config.needs.stacks && !config.needs.returns,
                 ..config.needs
             },
-            overhead: Overhead::Ignore,
             whole_time: false,
             quota: Quota::default(),
             ..config

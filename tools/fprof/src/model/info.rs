@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use fprof_profile::snapshot::info::{
-    CALL_COST_PS, COST_ERROR_PS, CPU_TIME_NS, DURATION_NS, HOOK, SAMPLER_TIME_NS, SKIPPED_TIME_NS,
-    UNIT,
+    CALL_COST_PS, COST_ERROR_PS, CPU_TIME_NS, DURATION_NS, HOOK, SAMPLER, SAMPLER_TIME_NS,
+    SKIPPED_TIME_NS, UNIT,
 };
 
 /// The hook of a profile that was read from `trace_stat` text.

@@ -103,6 +103,11 @@ impl Symbol {
         self.kind == SymbolKind::Marker && self.name == marker.name()
     }
 
+    /// Whether it is the root of hard interrupts or of NMIs.
+    pub fn is_hard_interrupt(&self) -> bool {
+        self.is_marker(Marker::Hardirq) || self.is_marker(Marker::Nmi)
+    }
+
     /// Whether it stands for time off the CPU.
     pub fn is_off_cpu(&self) -> bool {
         self.is_marker(Marker::Sleep) || self.is_marker(Marker::Preempted)

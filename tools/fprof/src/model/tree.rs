@@ -107,6 +107,13 @@ impl Tree {
         node.self_ns = node.self_ns.saturating_add(self_ns);
     }
 
+    /// Takes some of its `calls` from each node.
+    pub fn uncount(&mut self, calls: impl Fn(NodeId) -> u64) {
+        for (node, id) in self.nodes.iter_mut().zip(0..) {
+            node.calls = node.calls.saturating_sub(calls(NodeId(id)));
+        }
+    }
+
     /// Replaces the self time of each node by its `weight`.
     pub fn weigh(&mut self, weight: impl Fn(NodeId, &Node) -> u64) {
         for (node, id) in self.nodes.iter_mut().zip(0..) {
@@ -145,10 +152,12 @@ impl Tree {
         }
     }
 
-    /// Returns the paths that end in a chosen node with weight. Nodes on the way lose their counts.
+    /// Returns the paths that end in a chosen node with weight or open calls.
+    /// Nodes on the way lose their counts.
     pub fn paths_to(&self, is_chosen: impl Fn(NodeId) -> bool) -> Self {
         let ends = self.iter();
-        let ends = ends.map(|(id, node)| u64::from(node.has_weight() && is_chosen(id)));
+        let ends =
+            ends.map(|(id, node)| u64::from((node.has_weight() || node.open > 0) && is_chosen(id)));
         let ends_below = self.sum_up(ends.collect());
 
         let mut kept = Self::default();

@@ -213,3 +213,57 @@ fn the_unwound_path_of_a_blocked_task_is_keyed() {
         ["read null 900 0 900", "schedule null 900 0 900"]
     );
 }
+
+#[test]
+fn a_timers_late_samples_belong_to_the_caller_of_the_unlock() {
+    let self_times = |sampler: &str| {
+        let mut profile = snapshot("subtract");
+        let unlock = "app;.main;read;copy;_raw_spin_unlock_irq;_raw_spin_unlock_irq+12";
+        add_to_tree(&mut profile, &sample(unlock), true, 25, 25 * MS);
+        profile.info.set(info::SAMPLER, sampler);
+        pick(&Folder::with(&profile).rows(&[]), &["function", "self_ns"])
+    };
+    assert!(self_times("cpu-clock").contains(&"copy 25000000".into()));
+    assert!(self_times("cycles").contains(&"_raw_spin_unlock_irq 25000000".into()));
+}
+
+#[test]
+fn the_samplers_own_interrupts_are_not_counted() {
+    let run = "[hardirq];timer_interrupt;__hrtimer_run_queues";
+    // Beside the 180 samples: 20 interrupts for 500 other timers, and 170 of a device.
+    let paths = [
+        ("[hardirq];irq_enter".into(), 370, 190),
+        ("[hardirq];device".into(), 170, 170),
+        ("[hardirq];timer_interrupt".into(), 200, 20),
+        ("[hardirq];timer_interrupt;clock".into(), 400, 40),
+        ("[hardirq];timer_interrupt;rare".into(), 7, 7),
+        (run.into(), 200, 20),
+        (format!("{run};remove"), 680, 500),
+        (format!("{run};wakeup"), 500, 500),
+        (format!("{run};wakeup;lock"), 500, 500),
+        (format!("{run};perf_timer"), 180, 0),
+        (format!("{run};perf_timer;lock"), 180, 0),
+        (format!("{run};perf_timer;__perf_event_overflow"), 180, 0),
+    ];
+    let folder = |overhead| {
+        let mut profile = snapshot(overhead);
+        for (path, calls, _) in &paths {
+            add_path(&mut profile, &frames(path), *calls, 0);
+            add_hits(&mut profile, 0, frames(path).pop().unwrap(), *calls);
+        }
+        Folder::with(&profile)
+    };
+
+    let mut shown = folder("subtract").folded(&["--weight=calls"]);
+    shown.retain(|line| line.starts_with("[hardirq]"));
+    shown.sort();
+    let real = paths.iter().filter(|(.., calls)| *calls > 0);
+    let mut real = Vec::from_iter(real.map(|(path, _, calls)| format!("{path} {calls}")));
+    real.sort();
+    assert_eq!(shown, real);
+
+    let hits = |overhead| pick(&folder(overhead).rows(&[]), &["function", "hits"]);
+    assert!(hits("subtract").contains(&"lock 540".into()));
+    assert!(!hits("subtract").iter().any(|row| row.contains("perf_")));
+    assert!(hits("measure").contains(&"lock 720".into()));
+}

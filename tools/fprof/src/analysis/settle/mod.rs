@@ -5,6 +5,8 @@
 mod kept;
 mod nesting;
 mod overhead;
+mod sampler;
+mod skid;
 mod trees;
 mod waits;
 mod waker;
@@ -13,6 +15,7 @@ pub(super) use kept::choose_calls;
 
 use super::Key;
 use crate::model::{info, Marker, Profile, Symbol, SymbolId, Symbols, Tree};
+use fprof_profile::{event::Event, setting::Overhead};
 
 /// The function of each place in the kernel, which is how a call tree knows it.
 struct Functions(Vec<SymbolId>);
@@ -38,7 +41,7 @@ fn is_outside_kernel(symbol: &Symbol) -> bool {
     symbol.is_code() && !symbol.is_kernel() || symbol.is_marker(Marker::Truncated)
 }
 
-/// Takes the profiler's own samples out of a module's snapshot, names the causes of its waits,
+/// Takes the profiler's own samples and calls out of a module's snapshot, names the causes of its waits,
 /// completes the trees of `paths` mode, and chooses among the calls that its CPUs kept.
 /// Any other profile stays as it is.
 pub fn settle(profile: &mut Profile) {
@@ -60,6 +63,9 @@ pub fn settle(profile: &mut Profile) {
 
     let functions = Functions::new(&mut profile.symbols);
     let waits = take_waits(profile, &functions);
+    if profile.info.overhead() != Some(Overhead::Measure) {
+        correct_for_sampler(profile);
+    }
     overhead::account(profile);
     if profile.info.has_sampled_calls() {
         trees::complete(profile, &functions);
@@ -71,6 +77,18 @@ pub fn settle(profile: &mut Profile) {
         }
     }
     profile.drop_unused_symbols();
+}
+
+fn correct_for_sampler(profile: &mut Profile) {
+    let is_timer = profile.info.get(info::SAMPLER) == Some(Event::CpuClock.name());
+    for cpu in profile.cpus.values_mut() {
+        if profile.info.has_sampled_calls() {
+            sampler::remove_calls(cpu, &profile.symbols);
+        }
+        if is_timer {
+            skid::return_to_callers(&mut cpu.samples, &profile.symbols);
+        }
+    }
 }
 
 /// Returns each CPU's time off the CPU, as its sample tree is to have it.

@@ -71,17 +71,19 @@ impl Chains {
         Some(FrameId(index as u32))
     }
 
-    /// Finds or adds the chain of `frames`, which begin with the innermost, if there is room.
+    /// Finds or adds the chain of `frame` below `callers`, if there is room.
+    pub fn link(&mut self, callers: Option<ChainId>, frame: FrameId) -> Option<ChainId> {
+        let index = match self.links.len() < MOST_LINKS {
+            true => self.links.insert_full((callers, frame)).0,
+            false => self.links.get_index_of(&(callers, frame))?,
+        };
+        Some(ChainId(index as u32))
+    }
+
+    /// The same for `frames`, which begin with the innermost.
     pub fn chain_id(&mut self, frames: &[FrameId]) -> Option<ChainId> {
-        let mut chain = None;
-        for frame in frames.iter().rev() {
-            let index = match self.links.len() < MOST_LINKS {
-                true => self.links.insert_full((chain, *frame)).0,
-                false => self.links.get_index_of(&(chain, *frame))?,
-            };
-            chain = Some(ChainId(index as u32));
-        }
-        chain
+        let below = |callers, frame: &FrameId| self.link(callers, *frame).map(Some);
+        frames.iter().rev().try_fold(None, below)?
     }
 
     /// Returns a chain's callers and its innermost frame.

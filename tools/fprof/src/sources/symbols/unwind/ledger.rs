@@ -29,7 +29,6 @@ struct Lane {
     window: Vec<u64>,
     links: Vec<Link>,
     last: Option<(Stack, ChainId)>,
-    has_changed: bool,
 }
 
 #[derive(Default)]
@@ -85,12 +84,8 @@ impl Ledger {
                 Record::Block(index, block) => {
                     let place = lane.window.get_mut(index..)?.get_mut(..BLOCK_WORDS)?;
                     place.copy_from_slice(block);
-                    lane.has_changed = true;
                 }
-                Record::Link(link) => {
-                    lane.links.push(link);
-                    lane.has_changed = true;
-                }
+                Record::Link(link) => lane.links.push(link),
                 Record::Stack(stack) => self.add_stack(lane, stack, processes),
                 Record::Credit(credit) => match lane.last {
                     Some((stack, chain)) if stack.id == credit.stack => self.share(&credit, chain),
@@ -101,10 +96,6 @@ impl Ledger {
     }
 
     fn add_stack(&mut self, lane: &mut Lane, stack: Stack, processes: &mut Processes) {
-        let is_same = |last: &Stack| (last.pid, last.registers) == (stack.pid, stack.registers);
-        let repeated = lane
-            .last
-            .filter(|(last, _)| !lane.has_changed && is_same(last));
         // Those of a stack that then found the ring full come first, and are out of date.
         lane.links.reverse();
         let memory = Memory {
@@ -112,13 +103,11 @@ impl Ledger {
             window: &lane.window,
             links: &lane.links,
         };
-        let chain = repeated.map(|(_, chain)| chain);
-        let chain = chain.or_else(|| self.walker.walk(&memory, processes));
+        let chain = self.walker.walk(&memory, processes);
         self.lost += u64::from(chain.is_none());
         let chain = chain.unwrap_or(ChainId::CUT);
 
         lane.links.clear();
-        lane.has_changed = false;
         if let Some((last, chain)) = lane.last.replace((stack, chain)) {
             // An interrupt's stack can come between another and its credit.
             self.recent[0].insert(last.id, chain);

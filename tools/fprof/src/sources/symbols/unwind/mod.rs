@@ -12,6 +12,7 @@ mod graft;
 mod ledger;
 mod signing;
 mod table;
+mod trace;
 mod walk;
 
 use super::processes::{Code, Processes};

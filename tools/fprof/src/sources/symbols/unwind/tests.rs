@@ -167,14 +167,26 @@ fn nested(depth: u32, innermost: fn() -> Copy) -> Copy {
 }
 
 /// Returns each frame's offset in its file, from the innermost, and none for a cut.
-fn unwind(Copy(stack, window): &Copy) -> Vec<Option<u64>> {
-    let (mut walker, links) = (Walker::default(), &[]);
+fn unwind(copy: &Copy) -> Vec<Option<u64>> {
+    unwind_with(
+        &mut Walker::default(),
+        &mut Processes::new(Scope::All),
+        copy,
+    )
+}
+
+fn unwind_with(
+    walker: &mut Walker,
+    processes: &mut Processes,
+    Copy(stack, window): &Copy,
+) -> Vec<Option<u64>> {
+    let links = &[];
     let memory = Memory {
         stack,
         window,
         links,
     };
-    let chain = walker.walk(&memory, &mut Processes::new(Scope::All));
+    let chain = walker.walk(&memory, processes);
     let offset = |frame: &Frame| match frame {
         Frame::At(_, Some(Code::File(_, offset))) => Some(*offset),
         _ => None,
@@ -200,6 +212,34 @@ fn our_own_thread_is_unwound_to_its_start_or_says_that_it_was_cut() {
     let part = unwind(&copy);
     let (cut, found) = part.split_last().unwrap();
     assert!(cut.is_none() && whole.starts_with(found));
+}
+
+#[test]
+fn a_walk_is_the_same_whatever_was_walked_before() {
+    let elsewhere = || nested(2, copy_own_stack);
+    let mut copies = vec![nested(5, copy_own_stack), nested(5, copy_own_stack)];
+    copies.extend([9, 3, 3, 5].map(|depth| nested(depth, copy_own_stack)));
+    copies.extend([3, 6, 6].map(|depth| nested(depth, elsewhere)));
+    // Any one word may differ, and the copy may end anywhere.
+    let Copy(stack, window) = nested(6, elsewhere);
+    for address in (stack.registers.sp..stack.end).step_by(8).take(150) {
+        let mut damaged = window.clone();
+        damaged[window_index(address)] = 0;
+        let end = address;
+        copies.extend([Copy(stack, damaged), Copy(stack, window.clone())]);
+        copies.extend([
+            Copy(Stack { end, ..stack }, window.clone()),
+            Copy(stack, window.clone()),
+        ]);
+    }
+
+    let (mut used, mut fresh) = (Walker::default(), Walker::default());
+    let mut processes = Processes::new(Scope::All);
+    for (copy, thread) in copies.iter_mut().zip(1..) {
+        let chain = unwind_with(&mut used, &mut processes, copy);
+        copy.0.id = StackId(thread << 40);
+        assert_eq!(chain, unwind_with(&mut fresh, &mut processes, copy));
+    }
 }
 
 #[test]

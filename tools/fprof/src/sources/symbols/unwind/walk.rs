@@ -7,12 +7,15 @@ use super::arch::Arch;
 use super::cfi::Rule;
 use super::chains::{ChainId, Chains, Frame, FrameId};
 use super::table::Tables;
+use super::trace::{Cursor, Read, Trace};
 use foldhash::HashMap;
 use fprof_profile::user_stack::{window_index, Link, Registers, Stack};
+use std::cell::RefCell;
 
 /// A longer chain keeps the innermost.
 pub const MOST_FRAMES: usize = 1024;
 const MOST_PLACES: usize = 1 << 17;
+const MOST_TRACES: usize = 1 << 10;
 
 /// As much of a thread's memory as came with its stack.
 pub struct Memory<'a> {
@@ -61,22 +64,82 @@ pub struct Walker {
     tables: Tables,
     /// By the process, the time of the last change to its mappings, and the address.
     places: HashMap<(u32, u64, u64), Place>,
-    frames: Vec<FrameId>,
+    /// By thread.
+    traces: HashMap<u32, Trace>,
+    /// The frames of this walk that its trace lacks, each with the index of its first read.
+    frames: Vec<(Cursor, FrameId, usize)>,
+    reads: RefCell<Vec<Read>>,
+}
+
+/// Why a walk has stopped.
+enum End {
+    /// It has met its trace, or the outermost frame.
+    Whole,
+    /// No rule leads on.
+    Cut,
+    /// It is cut for a reason that need not hold for another stack.
+    GivenUp,
 }
 
 impl Walker {
     /// Returns the chain of a stack, unless there is no room for it.
     pub fn walk(&mut self, memory: &Memory<'_>, processes: &mut Processes) -> Option<ChainId> {
-        let Stack { pid, time_ns, .. } = *memory.stack;
+        let Stack {
+            pid, time_ns, id, ..
+        } = *memory.stack;
         let changed = processes.last_change(pid, time_ns);
-        let (mut registers, mut is_interrupted) = (memory.stack.registers, true);
-        let mut is_guess = false;
+        let mut trace = self.traces.remove(&id.thread()).unwrap_or_default();
+        trace.check((pid, changed), |address| memory.read(address));
+        let end = self.find_frames(memory, changed, &mut trace, processes)?;
+
+        let mut chain = match end {
+            End::Whole => trace.chain(),
+            End::Cut | End::GivenUp => Some(ChainId::CUT),
+        };
+        let reads = self.reads.get_mut();
+        for (cursor, frame, first_read) in self.frames.drain(..).rev() {
+            let longer = *chain.insert(self.chains.link(chain, frame)?);
+            trace.push(cursor, &reads[first_read..], longer);
+            reads.truncate(first_read);
+        }
+        if self.traces.len() >= MOST_TRACES {
+            self.traces.clear();
+        }
+        if !matches!(end, End::GivenUp) {
+            self.traces.insert(id.thread(), trace);
+        }
+        chain
+    }
+
+    /// Fills `frames`, and leaves in `trace` only their callers.
+    fn find_frames(
+        &mut self,
+        memory: &Memory<'_>,
+        changed: u64,
+        trace: &mut Trace,
+        processes: &mut Processes,
+    ) -> Option<End> {
+        let Stack { pid, time_ns, .. } = *memory.stack;
+        let mut cursor = Cursor {
+            registers: memory.stack.registers,
+            is_interrupted: true,
+            is_guess: false,
+        };
         self.frames.clear();
-        while self.frames.len() < MOST_FRAMES {
-            let address = registers.ip.wrapping_sub((!is_interrupted).into());
+        self.reads.get_mut().clear();
+        let end = loop {
+            if self.frames.len() == MOST_FRAMES {
+                break End::GivenUp;
+            } else if trace.meets(cursor) && self.frames.len() + trace.depth() <= MOST_FRAMES {
+                return Some(End::Whole);
+            }
+            let address = cursor
+                .registers
+                .ip
+                .wrapping_sub((!cursor.is_interrupted).into());
             let known = self.places.get(&(pid, changed, address)).copied();
             let Some(place) = known.or_else(|| {
-                let code = match is_guess {
+                let code = match cursor.is_guess {
                     true => processes.find(pid, address, time_ns),
                     false => processes.find_or_ask(pid, address, time_ns),
                 };
@@ -84,34 +147,39 @@ impl Walker {
             }) else {
                 // A caller that is in no code is no caller.
                 if self.frames.is_empty() {
-                    self.frames.push(self.chains.frame_id(Frame::At(0, None))?);
+                    let frame = self.chains.frame_id(Frame::At(0, None))?;
+                    self.frames.push((cursor, frame, 0));
                 }
-                break;
+                break End::GivenUp;
             };
-            self.frames.push(place.frame?);
+            let first_read = self.reads.get_mut().len();
+            self.frames.push((cursor, place.frame?, first_read));
 
-            let step = self.step(place, registers, is_interrupted, is_guess, memory);
-            is_interrupted = matches!(step, Some(Step::Interrupted(_)));
-            is_guess |= matches!(step, Some(Step::Guess(_)));
-            registers = match step {
+            let step = self.step(place, cursor, memory);
+            cursor.is_interrupted = matches!(step, Some(Step::Interrupted(_)));
+            cursor.is_guess |= matches!(step, Some(Step::Guess(_)));
+            cursor.registers = match step {
                 Some(Step::Caller(next) | Step::Interrupted(next) | Step::Guess(next)) => next,
-                Some(Step::End) => return self.chains.chain_id(&self.frames),
-                None => break,
+                Some(Step::End) => break End::Whole,
+                None => break End::Cut,
             };
-        }
-        self.frames.push(FrameId::CUT);
-        self.chains.chain_id(&self.frames)
+        };
+        trace.truncate(0);
+        Some(end)
     }
 
-    fn step(
-        &mut self,
-        place: Place,
-        from: Registers,
-        is_interrupted: bool,
-        is_guess: bool,
-        memory: &Memory<'_>,
-    ) -> Option<Step> {
-        let (arch, read) = (Arch::NATIVE, |address| memory.read(address));
+    fn step(&mut self, place: Place, cursor: Cursor, memory: &Memory<'_>) -> Option<Step> {
+        let Cursor {
+            registers: from,
+            is_interrupted,
+            is_guess,
+        } = cursor;
+        let (arch, reads) = (Arch::NATIVE, &self.reads);
+        let read = |address| {
+            let word = memory.read(address);
+            reads.borrow_mut().push((address, word));
+            word
+        };
         // On arm64 a frame record can be anywhere in its frame, and so says nothing about `sp`.
         let knows_sp = !is_guess || arch == Arch::X86_64;
         match place.rule {
@@ -168,6 +236,7 @@ impl Walker {
     /// Starts over with no chains, and returns the old ones.
     pub fn renew(&mut self) -> Chains {
         self.places.clear();
+        self.traces.clear();
         self.tables.forget_unused();
         std::mem::take(&mut self.chains)
     }

@@ -249,15 +249,13 @@ pub struct OwnTime {
     mark: Local64,
     total: Local64,
     taken: Local64,
-    /// Decaying counts of the samples in the kernel that came on time, and of those in hooks.
-    in_kernel: Local64,
-    in_hooks: Local64,
+    /// When the timer is next due.
+    due: Local64,
+    was_due_in_probe: Local64,
 }
 
 impl OwnTime {
     const SAMPLED: u64 = 1;
-    /// What a sample adds to the counts, of which each takes this fraction off.
-    const MEMORY: u64 = 1024;
 
     /// Notes the first hook of a hard interrupt.
     #[inline(always)]
@@ -313,19 +311,27 @@ impl OwnTime {
         self.taken.raise_to(self.total())
     }
 
-    /// Notes a sample of the kernel that came on time.
-    pub fn count_sample(&self, in_hook: bool) {
-        for (count, counts) in [(&self.in_kernel, true), (&self.in_hooks, in_hook)] {
-            let new = u64::from(counts).wrapping_mul(Self::MEMORY);
-            count.add(new.wrapping_sub(count.load() / Self::MEMORY));
+    /// Notes when the timer will be due: whole periods after its `expiry`, as it is forwarded.
+    pub fn expect_timer(&self, expiry: u64, period: u64, now: u64) {
+        let late = not_negative(now.wrapping_sub(expiry));
+        let into_period = late.checked_rem(period).unwrap_or(0);
+        self.due
+            .store(now.wrapping_sub(into_period).wrapping_add(period));
+    }
+
+    /// Notes a probe or a slow path that has run with interrupts off.
+    #[inline(always)]
+    pub fn note_probe(&self, began: u64, now: u64) {
+        if (began..now).contains(&self.due.load()) {
+            self.was_due_in_probe.store(1);
         }
     }
 
-    /// Returns the hooks' part in a stretch that no timer could interrupt, taking it to be like
-    /// the rest of the kernel's code.
-    pub fn hooks_part_of(&self, ns: u64) -> u64 {
-        let part = scale(ns, self.in_hooks.load(), self.in_kernel.load());
-        part.unwrap_or(0).min(ns)
+    /// Returns whether the timer has waited for a probe since this was last asked.
+    pub fn take_due_in_probe(&self) -> bool {
+        let was_due = self.was_due_in_probe.load() != 0;
+        self.was_due_in_probe.store(0);
+        was_due
     }
 }
 

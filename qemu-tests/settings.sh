@@ -12,7 +12,7 @@ declare -rA good=(
 	[graph_time]=0 [sleep_time]=0 [threshold_us]=250 [text_offset]=1 [histogram]=1
 	[below]=fx_foo [max_depth]=3 [stacks]=1 [keep_slowest]=10 [keep_failed]=100 [threads]=1
 	[roots]=process [overhead]=subtract [sample_hz]=20000 [buffer_kb]=1048576
-	[user_stacks_kb]=65536
+	[user_stacks_kb]=65536 [waits]=1 [event]=page-faults
 )
 
 declare -rA bad=(
@@ -22,7 +22,7 @@ declare -rA bad=(
 	[threshold_us]='-1|1.5|5us|99999999999999999999' [text_offset]=2 [histogram]=2
 	[below]=fx_missing [max_depth]=1001 [stacks]=2 [keep_slowest]=101 [keep_failed]=-1 [threads]=x
 	[roots]=thread [overhead]=1 [sample_hz]='20001|-1' [buffer_kb]='1048577|4M|99999999999999999999'
-	[user_stacks_kb]=65537
+	[user_stacks_kb]=65537 [waits]=2 [event]='page_faults|1'
 )
 
 # expect_settings ARRAY

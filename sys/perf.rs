@@ -11,6 +11,8 @@ pub(crate) struct Overflow<'a> {
     pub(crate) count: u64,
     /// Whether the kernel counts it, and not the processor.
     pub(crate) is_software: bool,
+    /// When it was due by `CLOCK_MONOTONIC`, if it is a timer.
+    pub(crate) expiry_ns: u64,
     /// The overflows since the last tick. None if perf now holds back the next ones for a while.
     pub(crate) interrupts: Option<u64>,
 }
@@ -109,6 +111,7 @@ mod present {
             interrupted: Interrupted(regs),
             count,
             is_software,
+            expiry_ns: pacing.expiry_ns(),
             interrupts: pacing.interrupts(),
         };
         let adjustment = T::sample(preempt, overflow);

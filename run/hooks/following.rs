@@ -16,7 +16,7 @@ use crate::{
     },
     sys::{
         clock,
-        context::{self, Level},
+        context::{self, IrqContext, Level},
         cpu::{PreemptGuard, PreemptOff},
         hook::PathHook,
         stack::{self, Arrival, Stack, HAS_TAIL_CALLS},
@@ -89,16 +89,28 @@ fn follow_slowly(preempt: &PreemptOff, arrival: Arrival, fingerprint: u32) {
     let Some(cpu) = CpuState::get(preempt).filter(|cpu| cpu.admits(preempt)) else {
         return;
     };
+    let masked = context::irqs_disabled();
+    // Around a task switch, most calls come here while a timer would have to wait.
+    let began = (masked && IrqContext::current().level() == Level::Task).then(clock::local_ns);
     let slow = SlowPath::enter(cpu, preempt);
-    if !follow(&slow, preempt, arrival, fingerprint) {
+    if !follow(&slow, preempt, arrival, fingerprint, masked) {
         counting::add_hit(cpu, slow.tables(), site_at(arrival.address));
         cpu.losses().add(Loss::Paths, 1);
+    }
+    if let Some(began) = began {
+        cpu.own_time().note_probe(began, clock::local_ns());
     }
 }
 
 /// Returns whether the call has a node of its function.
 #[inline(always)]
-fn follow(slow: &SlowPath<'_>, preempt: &PreemptOff, arrival: Arrival, fingerprint: u32) -> bool {
+fn follow(
+    slow: &SlowPath<'_>,
+    preempt: &PreemptOff,
+    arrival: Arrival,
+    fingerprint: u32,
+    masked: bool,
+) -> bool {
     let Some(tables) = slow.tables() else {
         return false;
     };
@@ -152,7 +164,7 @@ fn follow(slow: &SlowPath<'_>, preempt: &PreemptOff, arrival: Arrival, fingerpri
         return true;
     }
     let manner = Manner {
-        masked: context::irqs_disabled(),
+        masked,
         is_system_call: stack.is_system_call(),
         // A soft interrupt's root depends on who runs it.
         is_watched: edge.is_some()

@@ -9,7 +9,6 @@ use crate::{
         detail,
         loss::Loss,
         site::{Marker, Place, Site},
-        trail::Trail,
         tree::NodeId,
         user_stack::StackId,
     },
@@ -51,7 +50,7 @@ impl Sampler for Sampling {
             true => {}
             false => own_time.end_interrupt(),
         }
-        let own = own_time.take().min(weight);
+        let (own, in_probe) = (own_time.take().min(weight), own_time.take_due_in_probe());
         if admitted {
             let (slow, was_unwinding) = (SlowPath::enter(cpu, preempt), cpu.is_muted());
             match slow.tables() {
@@ -59,8 +58,8 @@ impl Sampler for Sampling {
                     let (sample, code) =
                         (Sample::new(&slow, preempt, tables), overflow.interrupted);
                     match config.needs.trails() {
-                        true if was_unwinding => sample.add_overhead(weight, 1),
-                        true => sample.add_by_trail(code, weight, own, is_timer),
+                        true if was_unwinding || in_probe => sample.add_overhead(weight, 1),
+                        true => sample.add_by_trail(code, weight, own),
                         false => sample.add_by_unwinding(code, weight),
                     }
                 }),
@@ -75,6 +74,14 @@ impl Sampler for Sampling {
         if config.periods.first != config.periods.last {
             // However slow the sampler is, the task then gets a period's work done.
             next = next.wrapping_add(own.min(config.periods.last));
+        }
+        if is_timer && config.needs.trails() {
+            let monotonic_ns = SlowPath::enter(cpu, preempt).unprofiled(clock::monotonic_ns);
+            let (late, now) = (
+                monotonic_ns.wrapping_sub(overflow.expiry_ns),
+                clock::local_ns(),
+            );
+            own_time.expect_timer(now.wrapping_sub(late), next, now);
         }
         let is_overdue = |interrupts| meter.is_tick_overdue(interrupts, perf::tick_ns(), now);
         Adjustment {
@@ -130,9 +137,9 @@ impl<'a> Sample<'a> {
     /// Takes the kernel's frames from the call tree, which unlike the stack has the tail calls.
     ///
     /// `own` is the sampler's part in `weight`.
-    fn add_by_trail(&self, interrupted: Interrupted<'_>, weight: u64, own: u64, is_timer: bool) {
+    fn add_by_trail(&self, interrupted: Interrupted<'_>, weight: u64, own: u64) {
         let (cpu, calls) = (self.slow.cpu(), &self.tables.call_tree);
-        let mut work = weight.wrapping_sub(own);
+        let work = weight.wrapping_sub(own);
         if interrupted.in_user_mode() || Task::current(self.preempt).is_in_guest() {
             self.add_overhead(own, 0);
             if self.tables.writer.scope.has_all_paths() {
@@ -155,20 +162,10 @@ impl<'a> Sample<'a> {
             |site| address_of(site) == Some(address.wrapping_sub(MCOUNT_INSN_SIZE as usize));
         let in_hook = cpu.global().is_own_code(address)
             || last_call.is_some_and(|(_, site)| follows_hook(site));
-        // A timer waits until interrupts are on, and then stands for the hooks before that too.
-        let was_deferred = is_timer
-            && node == last_call.map(|(node, _)| node)
-            && node.is_some_and(|node| Trail::is_masked(calls, node));
-        if !Task::current(self.preempt).is_idle() {
-            match was_deferred && !in_hook {
-                true => work = work.wrapping_sub(cpu.own_time().hooks_part_of(work)),
-                false => cpu.own_time().count_sample(in_hook),
-            }
-        }
         if in_hook {
             return self.add_overhead(weight, 1);
         }
-        self.add_overhead(weight.wrapping_sub(work), 0);
+        self.add_overhead(own, 0);
 
         let sites = || node.into_iter().flat_map(|node| calls.sites_above(node));
         let interrupt = sites().last().and_then(|root| match root.place() {

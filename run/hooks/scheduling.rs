@@ -7,6 +7,7 @@ use super::waiting;
 use crate::{
     run::state::{fast_path, CpuState, GlobalState, SlowPath},
     sys::{
+        clock,
         cpu::PreemptOff,
         suspend,
         task::{Task, Wakee},
@@ -47,13 +48,24 @@ fn slow_path(preempt: &PreemptOff) -> Option<SlowPath<'_>> {
     Some(SlowPath::enter(CpuState::get(preempt)?, preempt))
 }
 
+/// Runs a probe that has interrupts off, so that a timer that waits for it does not blame the kernel.
+#[inline(always)]
+pub(super) fn metered(preempt: &PreemptOff, probe: impl FnOnce()) {
+    let cpu = CpuState::get(preempt).filter(|cpu| cpu.global().config().needs.trails());
+    let began = cpu.map(|cpu| (cpu, clock::local_ns()));
+    probe();
+    if let Some((cpu, began)) = began {
+        cpu.own_time().note_probe(began, clock::local_ns());
+    }
+}
+
 impl Observer for Scheduling {
     #[inline(always)]
     fn switching(preempt: &PreemptOff, departure: Departure, next: Task<'_>) {
-        match slow_path(preempt) {
+        metered(preempt, || match slow_path(preempt) {
             Some(slow) => slow.switch(departure, next),
             None => fast_path::close(preempt),
-        }
+        });
     }
 
     #[inline(always)]
@@ -63,7 +75,9 @@ impl Observer for Scheduling {
 
     #[inline(always)]
     fn waking(preempt: &PreemptOff, wakee: Wakee<'_>) {
-        waiting::waking(preempt, wakee);
+        metered(preempt, || {
+            waiting::waking(preempt, wakee);
+        });
     }
 
     fn forked(preempt: &PreemptOff, child: Task<'_>) {

@@ -157,10 +157,17 @@ impl<
         let Some((cpu, depth)) = CpuState::get(preempt).zip(Depth::new(depth)) else {
             return;
         };
+        let config = cpu.global().config();
+        let began = config.subtracts().then(|| config.clock.now(preempt));
         let slow = SlowPath::enter(cpu, preempt);
         if let Some(recorder) = slow.running_task() {
             if TREE && depth.index() >= NEARLY_TOO_DEEP {
                 slow.note_overruns(recorder, depth.index() + 1);
+            }
+            if let Some(began) = began {
+                recorder
+                    .stack()
+                    .subtract(config.clock.now(preempt).wrapping_sub(began));
             }
             let end = recorder
                 .stack()
@@ -291,14 +298,14 @@ fn enter_slowly(site: Site, depth: usize, preempt: &PreemptOff, regs: Regs<'_>) 
     let Some(cpu) = CpuState::get(preempt).filter(|cpu| cpu.admits(preempt)) else {
         return false;
     };
+    let config = cpu.global().config();
+    let (needs, clock) = (config.needs, || config.clock.now(preempt));
+    let began = (config.subtracts() || needs.stacks).then(clock);
     let slow = SlowPath::enter(cpu, preempt);
     let Some(recorder) = slow.running_task() else {
         cpu.losses().add(Loss::NoFrames, 1);
         return false;
     };
-    let (tables, needs) = (recorder.tables(), recorder.tables().config.needs);
-    let clock = || tables.config.clock.now(preempt);
-    let began = (recorder.subtracts() || needs.stacks).then(clock);
     if !needs.stacks {
         slow.open_fast_path(Some(recorder));
     }
@@ -337,7 +344,7 @@ fn enter_slowly(site: Site, depth: usize, preempt: &PreemptOff, regs: Regs<'_>) 
         clock,
     );
     if let Some(began) = began.filter(|_| needs.stacks) {
-        tables.unwinding.add(clock().wrapping_sub(began));
+        recorder.tables().unwinding.add(clock().wrapping_sub(began));
     }
     if cpu.is_suspending() {
         recorder.abandon_call(depth, clock());

@@ -2,7 +2,10 @@
 
 //! Following waits to their causes: who wakes a task, from where, and where the task had waited.
 
-use super::sampling::{addresses, Sample};
+use super::{
+    sampling::{addresses, Sample},
+    scheduling::metered,
+};
 use crate::{
     profile::{callchain::Callchain, site::Marker, tree::NodeId},
     run::state::{kernel_site, CpuState, CpuTables, SlowPath, Waker, Wakeup},
@@ -67,7 +70,7 @@ fn sample_wait(cpu: &CpuState, preempt: &PreemptOff) {
         let recorder = slow.running_task()?;
         let tables = recorder.tables();
         let wait = cpu.pending_sample().take(tables)?;
-        slow.unwinding(|| {
+        let add_sample = || {
             let sample = Sample::new(&slow, preempt, tables);
             let (end, stack) = sample.path(None, |_, chain| match wait.call {
                 Some(call) => store_calls(tables, call, chain),
@@ -85,7 +88,8 @@ fn sample_wait(cpu: &CpuState, preempt: &PreemptOff) {
                 Marker::Sleep => add(tree.marker(node, Marker::Runnable), wait.runnable_ns),
                 _ => add(node, wait.runnable_ns),
             }
-        });
+        };
+        metered(preempt, || slow.unwinding(add_sample));
         Some(())
     });
 }

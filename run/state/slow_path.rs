@@ -154,6 +154,8 @@ impl<'a> SlowPath<'a> {
     #[inline(always)]
     pub(crate) fn switch(&self, departure: Departure, next: Task<'_>) {
         let (global, running) = (self.cpu.global(), self.cpu.running());
+        let config = global.config();
+        let began = config.subtracts().then(|| config.clock.now(self.preempt));
         let leaving = self.running_task();
         running.switch_out(self.preempt);
         fast_path::close(self.preempt);
@@ -166,6 +168,9 @@ impl<'a> SlowPath<'a> {
         let (task, now) = (Task::current(self.preempt), self.timestamp());
         running.reap(self.preempt, |exited| self.abandon_calls(exited, now));
         if let Some(leaving) = leaving {
+            if let Some(began) = began {
+                leaving.stack().subtract(now.ticks.wrapping_sub(began));
+            }
             let is_whole = global.config().whole_time && self.trim_and_add_time(leaving, now, None);
             let depths = leaving
                 .task

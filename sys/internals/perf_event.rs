@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The two fields of a sampling counter that perf's tick would otherwise look after.
+//! The fields that pace a sampling counter, of which perf's tick would otherwise look after two.
 //!
 //! A counter with a frequency keeps the tick running on every `nohz_full` CPU, so ours has a
 //! period. And a CPU without a tick never has its interrupts forgiven, so perf throttles it.
@@ -11,6 +11,7 @@ use core::marker::PhantomData;
 unsafe extern "C" {
     fn rust_fprof_counter_interrupts(event: *mut perf_event) -> *mut u64;
     fn rust_fprof_counter_period(event: *mut perf_event) -> *mut u64;
+    fn rust_fprof_counter_expiry(event: *mut perf_event) -> u64;
 }
 
 /// A counter's `hw_perf_event`, as its overflow handler has it.
@@ -48,6 +49,12 @@ impl Pacing<'_> {
             // SAFETY: As in `interrupts`.
             unsafe { rust_fprof_counter_interrupts(self.event).write_volatile(0) };
         }
+    }
+
+    /// Returns when a timer was due, by `CLOCK_MONOTONIC`. For any other counter it means nothing.
+    pub(in crate::sys) fn expiry_ns(&self) -> u64 {
+        // SAFETY: By the invariant the event is valid. The shim reads one word of a union in it.
+        unsafe { rust_fprof_counter_expiry(self.event) }
     }
 
     /// Sets a timer's next period or a counter's one after, as `perf_adjust_period()` does.

@@ -69,6 +69,11 @@ u64 *rust_fprof_counter_period(struct perf_event *event)
 {
 	return &event->hw.sample_period;
 }
+
+u64 rust_fprof_counter_expiry(struct perf_event *event)
+{
+	return hrtimer_get_expires(&event->hw.hrtimer);
+}
 #endif
 
 /* seq_file.rs */

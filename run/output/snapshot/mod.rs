@@ -10,10 +10,13 @@ mod symbols;
 use crate::{
     profile::{
         clock::TickRate,
+        event::Event,
         layout::TableKind,
+        site::Marker,
         site::{Place, Site},
         snapshot::{Bucket, Count, Entry, Kind, Node, Part, Timing, Writer, NO_CPU},
         stats::Stats,
+        trail::Trail,
     },
     run::{
         control::{Results, Summary},
@@ -43,6 +46,7 @@ pub(crate) fn write(
     let mut sections = Sections {
         writer,
         symbols: Symbols::new(run.functions, run.places, catalog)?,
+        marks_masked: summary.sampler == Event::CpuClock.name(),
     };
     for tables in interval {
         TableKind::ALL
@@ -59,6 +63,7 @@ pub(crate) fn write(
     let Sections {
         mut writer,
         symbols,
+        ..
     } = sections;
     writer.section(Kind::Symbols, NO_CPU, symbols.entries())?;
     writer.section(Kind::Strings, NO_CPU, symbols.strings())?;
@@ -68,6 +73,8 @@ pub(crate) fn write(
 struct Sections<'a, F> {
     writer: Writer<F>,
     symbols: Symbols<'a>,
+    /// Whether samples cannot tell the hooks' time from the kernel's where interrupts are off.
+    marks_masked: bool,
 }
 
 impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
@@ -159,7 +166,7 @@ impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
     ) -> Result<KVVec<Node>> {
         let mut nodes = KVVec::with_capacity(tree.table().used(), GFP_KERNEL)?;
         let mut scratch = memory::zeros(tree.table().slots().len())?;
-        let (mut labels, mut handles) = (KVVec::new(), KVVec::new());
+        let (mut labels, mut handles, mut masked) = (KVVec::new(), KVVec::new(), KVVec::new());
         let needs = tables.config.needs;
         let is_followed = code == Code::Hooked && needs.trails();
         let mut narrowing =
@@ -186,11 +193,23 @@ impl<F: FnMut(&[u8]) -> Result> Sections<'_, F> {
                     .to_ns(if has_hint { 0 } else { visit.self_time })
                     .into(),
             };
+            if has_hint && self.marks_masked && Trail::is_masked(tree, visit.node) {
+                masked.push((nodes.len() as u32, visit.calls), GFP_KERNEL)?;
+            }
             if tables.writer.stack_rings.is_some() {
                 handles.push(tables.handle(tree, visit.node).0.to_le(), GFP_KERNEL)?;
             }
             Ok::<_, Error>(nodes.push(node, GFP_KERNEL)?)
         })?;
+        for (parent, calls) in masked {
+            let hooks = Node {
+                parent: parent.into(),
+                symbol: self.symbols.marker(Marker::Profiler)?.into(),
+                calls: calls.into(),
+                self_ns: 0.into(),
+            };
+            nodes.push(hooks, GFP_KERNEL)?;
+        }
         self.write(Kind::Handles, tables.writer.shown_as, &handles)?;
         Ok(nodes)
     }

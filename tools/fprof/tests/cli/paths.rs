@@ -228,6 +228,31 @@ fn a_timers_late_samples_belong_to_the_caller_of_the_unlock() {
 }
 
 #[test]
+fn a_section_with_interrupts_off_loses_the_cost_of_its_calls() {
+    let folder = |overhead| {
+        let mut profile = snapshot(overhead);
+        // The 40 calls of `lock` cost 9 ms, of the 45 that it shares with `copy` and `memcpy`.
+        add_path(
+            &mut profile,
+            &frames("app;read;copy;lock;[rust_fprof]"),
+            40,
+            0,
+        );
+        profile.info.set(info::CALL_COST_PS, 9 * MS * 1000 / 40);
+        Folder::with(&profile)
+    };
+    let totals = |overhead| pick(&folder(overhead).rows(&[]), &["function", "total_ns"]);
+    assert!(totals("subtract").contains(&"copy 36000000".into()));
+    assert!(totals("measure").contains(&"copy 45000000".into()));
+    assert!(folder("subtract")
+        .stdout(&["report"])
+        .contains("1.42 times slower"));
+    assert!(!folder("subtract")
+        .stdout(&["graph"])
+        .contains("[rust_fprof]"));
+}
+
+#[test]
 fn the_samplers_own_interrupts_are_not_counted() {
     let run = "[hardirq];timer_interrupt;__hrtimer_run_queues";
     // Beside the 180 samples: 20 interrupts for 500 other timers, and 170 of a device.

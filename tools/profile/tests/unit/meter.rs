@@ -156,14 +156,6 @@ fn only_an_interrupt_that_samples_is_the_samplers_time() {
 }
 
 #[test]
-fn a_deferred_sample_loses_the_hooks_share_of_the_others() {
-    let own = OwnTime::default();
-    assert_eq!(own.hooks_part_of(MS), 0);
-    (0..5000).for_each(|sample| own.count_sample(sample % 4 == 0));
-    assert_near(own.hooks_part_of(MS), MS / 4, 2);
-}
-
-#[test]
 fn an_events_period_finds_any_rate_and_its_weights_add_up() {
     for per_ms in [500, 40_000, 10_000_000] {
         let (rate, ms) = (fprof_profile::meter::EventRate::default(), 1_000_000);
@@ -179,5 +171,16 @@ fn an_events_period_finds_any_rate_and_its_weights_add_up() {
         // The CPU has been idle for a minute.
         rate.take(count + per_ms, ms, now + 60_000 * ms);
         assert!(rate.events_in(ms) > per_ms / 2);
+    }
+}
+
+#[test]
+fn a_timer_that_is_due_within_a_probe_is_the_profilers() {
+    let own = OwnTime::default();
+    // It was two and a half periods late, so the third is the next.
+    own.expect_timer(1000, 100, 1250);
+    for (began, ended, was_due) in [(1260, 1300, false), (1290, 1310, true), (1301, 1400, false)] {
+        own.note_probe(began, ended);
+        assert_eq!(own.take_due_in_probe(), was_due);
     }
 }

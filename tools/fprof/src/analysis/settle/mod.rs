@@ -3,10 +3,10 @@
 //! From what the module wrote to what is saved and shown.
 
 mod kept;
+mod masked;
 mod nesting;
 mod overhead;
 mod sampler;
-mod skid;
 mod trees;
 mod waits;
 mod waker;
@@ -58,7 +58,8 @@ pub fn settle(profile: &mut Profile) {
         info.set(info::TASKS, tasks);
     }
     if !info.is_sampled() && !info.follows_waits() && !info.keeps_calls() {
-        return overhead::account(profile);
+        overhead::account(profile);
+        return;
     }
 
     let functions = Functions::new(&mut profile.symbols);
@@ -66,9 +67,15 @@ pub fn settle(profile: &mut Profile) {
     if profile.info.overhead() != Some(Overhead::Measure) {
         correct_for_sampler(profile);
     }
-    overhead::account(profile);
+    let is_overhead_sampled = overhead::account(profile);
     if profile.info.has_sampled_calls() {
-        trees::complete(profile, &functions);
+        let hidden_ns = trees::complete(profile, &functions);
+        let hook_ns = profile.info.number(info::HOOK_TIME_NS);
+        if let Some(hook_ns) = hook_ns.filter(|_| is_overhead_sampled) {
+            profile
+                .info
+                .set(info::HOOK_TIME_NS, hook_ns.saturating_add(hidden_ns));
+        }
     }
     // Beside exact times, samples are of the CPU alone.
     if !profile.info.is_timed() {
@@ -86,7 +93,7 @@ fn correct_for_sampler(profile: &mut Profile) {
             sampler::remove_calls(cpu, &profile.symbols);
         }
         if is_timer {
-            skid::return_to_callers(&mut cpu.samples, &profile.symbols);
+            masked::return_to_callers(&mut cpu.samples, &profile.symbols);
         }
     }
 }

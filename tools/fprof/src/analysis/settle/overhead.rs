@@ -2,7 +2,7 @@
 
 //! How much of a run's time went to its hooks.
 
-use crate::model::{info, Marker, Profile, Symbol, Tree};
+use crate::model::{info, Marker, Profile, Symbol, Symbols, Tree};
 use fprof_profile::setting::Overhead;
 
 /// The module's own code, and the kernel's trampolines that call it.
@@ -25,7 +25,9 @@ struct Sampled {
 }
 
 /// Notes the hooks' time in the info, and drops their samples unless times are to stay as measured.
-pub(super) fn account(profile: &mut Profile) {
+///
+/// Returns whether that time is from those samples.
+pub(super) fn account(profile: &mut Profile) -> bool {
     let Profile {
         info,
         symbols,
@@ -51,13 +53,14 @@ pub(super) fn account(profile: &mut Profile) {
         if info.overhead() != Some(Overhead::Measure) {
             cpu.samples = tree.paths_to(|id| !in_profiler[id.index()]);
         }
-        calls += cpu.all_calls().hits as f64 - calls_in(&cpu.calls, &cpu.calls.idle(symbols));
+        calls += cpu.all_calls().hits as f64 - idle_calls(&cpu.calls, symbols);
     }
 
     let number = |key| info.number(key).unwrap_or(0) as f64;
     let sampler_ns = number(info::SAMPLER_TIME_NS);
     // Return hooks are mostly the kernel's code, which samples do not tell from the workload's.
-    let hook_ns = if sampled.samples >= ENOUGH_SAMPLES && !info.is_timed() {
+    let is_sampled = sampled.samples >= ENOUGH_SAMPLES && !info.is_timed();
+    let hook_ns = if is_sampled {
         let known_ns = sampled.marked_ns.min(sampler_ns);
         let share = (sampled.profiler_ns - known_ns) / (sampled.all_ns - known_ns).max(1.0);
         share * (number(info::CPU_TIME_NS) - sampler_ns)
@@ -65,9 +68,13 @@ pub(super) fn account(profile: &mut Profile) {
         calls * number(info::CALL_COST_PS) / 1000.0 + number(info::SKIPPED_TIME_NS)
     };
     info.set(info::HOOK_TIME_NS, hook_ns.round() as u64);
+    is_sampled
 }
 
-fn calls_in(tree: &Tree, chosen: &[bool]) -> f64 {
-    let nodes = tree.iter().filter(|(id, _)| chosen[id.index()]);
+fn idle_calls(tree: &Tree, symbols: &Symbols) -> f64 {
+    let idle = tree.idle(symbols);
+    let nodes = tree
+        .iter()
+        .filter(|(id, node)| idle[id.index()] && symbols[node.symbol].is_code());
     nodes.map(|(_, node)| node.calls as f64).sum()
 }

@@ -56,10 +56,12 @@ status() {
 	awk -v key="$1:" '$1 == key { print $2 }' "$ours/status"
 }
 
-# Prints NUMERATOR / DENOMINATOR with two decimals.
+# Prints NUMERATOR / DENOMINATOR with two decimals, unless noise has swallowed the latter.
 ratio() {
-	local hundredths=$(((100 * $1 + $2 / 2) / $2))
+	local hundredths
 
+	(($2 > 0)) || { printf - && return; }
+	hundredths=$(((100 * $1 + $2 / 2) / $2))
 	printf '%d.%02d' $((hundredths / 100)) $((hundredths % 100))
 }
 

@@ -90,7 +90,7 @@ run_case() (
 # The last line of each test file. Each case gets an empty directory, $tmp.
 # The status is 1 if a case failed, and 4 if none ran.
 run_cases() {
-	local i result words line ran=0 failed=0 scratch=/dev/shm/qemu-tests.$$ numbers=("${!cases[@]}")
+	local i result words line started slow_seconds=5 ran=0 failed=0 scratch=/dev/shm/qemu-tests.$$ numbers=("${!cases[@]}")
 
 	exec {ktap}>&1
 	echo "KTAP version 1"
@@ -112,8 +112,10 @@ run_cases() {
 		((ran++)) || { unload_modules && set_up_file; } || exit 1
 		tmp=$scratch/$i
 		read -ra words <<<"${cases[i]}"
+		started=$SECONDS
 		run_case "${words[@]}" >"$tmp.log" 2>&1
 		result=$?
+		((SECONDS - started < slow_seconds)) || note "${cases[i]} took $((SECONDS - started)) s"
 		if ((result)); then
 			while IFS= read -r line || [[ $line ]]; do
 				note "$line"

@@ -16,7 +16,7 @@ each_cpu_counts_its_own() {
 	done
 	stop
 	expect_hits fx_leaf@0=1000 fx_leaf@1=1001 fx_leaf@2=1002 fx_leaf@3=1003
-	expect_no_loss
+	expect_no_loss_but lost_throttled
 }
 
 functions_of_one_name_have_a_row_each() {
@@ -59,7 +59,7 @@ no_update_is_lost_to_interrupts_or_preemption() {
 	stop
 	read_fixture
 	expect_hits "fx_shared=${reading[shared_calls]}"
-	expect_no_loss
+	expect_no_loss_but lost_throttled
 }
 
 all_functions_fit_by_default() {

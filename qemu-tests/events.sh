@@ -16,7 +16,8 @@ record_events() {
 # A few are exact, and a flood is thinned out.
 faults_weigh_their_number() {
 	record_events "$1" faults
-	sum_paths path_ns 'fill_pages;.*;vfs_read;read_zero'
+	# On arm64, a function without a frame record hides its caller.
+	sum_paths path_ns 'fill_pages;.*;vfs_read;(read_zero|__arch_clear_user)'
 	expect_between "$first" "$sum" $((first * 2))
 	sum_paths path_ns ';touch_pages$'
 	expect_between $((second * 3 / 4)) "$sum" $((second * 5 / 4))

@@ -11,11 +11,25 @@ profile_caller() {
 	profile paths "$@"
 }
 
+# Only the fixture has tail calls on arm64, where they pass for calls of the caller's caller.
+has_tail_calls() {
+	[[ $HOSTTYPE == x86_64 ]]
+}
+
 indirect_calls_are_told_from_tail_calls() {
+	local first=aliased
+
 	profile_caller
 	fixture dispatch 100
 	stop
-	expect_calls 'caller;fx_'{aliased,jumper,'jumper;fx_leaf',leaf}=100
+	# The compiler decides by which of its names that function is known.
+	read_tables
+	[[ ${hits[fx_aliased]:-} ]] || first=alias
+	if has_tail_calls; then
+		expect_calls 'caller;fx_'{"$first",jumper,'jumper;fx_leaf',leaf}=100
+	else
+		expect_calls 'caller;fx_'{"$first"=100,jumper=100,leaf=200}
+	fi
 }
 
 unhookable_caller_is_passed_over() {
@@ -54,6 +68,9 @@ calls_too_deep_keep_their_hits() {
 }
 
 another_tracer_leaves_the_paths_alone() {
+	local callee='caller;fx_tail_callee'
+
+	! has_tail_calls || callee='caller;fx_tail_caller;fx_tail_callee'
 	set_global_filter 'fx_*'
 	set_tracer "$1"
 	profile_caller
@@ -62,7 +79,7 @@ another_tracer_leaves_the_paths_alone() {
 	fixture tail_call 1 || true
 	stop
 	expect_calls 'caller;fx_'{left,right}{,';fx_left',';fx_right'}=1 \
-		'caller;fx_tail_caller'{,';fx_tail_callee'}=1
+		'caller;fx_tail_caller=1' "$callee=1"
 }
 
 # Nothing in it depends on time, or sleeps.

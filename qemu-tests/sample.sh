@@ -190,6 +190,15 @@ nmi_samples_code_that_masks_interrupts() {
 	expect_paths path_calls 'claim_nmi|return_to_handler' -eq 0
 }
 
+nmi_finds_the_trail_of_what_it_interrupts() {
+	profile_with_nmis paths sample_hz=100 filter=fx_interrupted
+	fixture nmi 20 0
+	fixture masked nmi 20 0
+	stop_with_nmis
+	read_folded path_calls --samples --weight samples
+	expect_paths path_calls '^caller;.*fx_interrupted' -ge 40
+}
+
 nmi_does_not_spoil_the_timers_sample() {
 	profile_with_nmis time sample_hz=3000 'filter=fx_foo fx_bar fx_baz'
 	fixture pin 1
@@ -230,6 +239,7 @@ test_case deep_kernel_chain_says_it_was_cut
 test_case user_frames_follow_frame_pointers frames
 test_case --needs CONFIG_COMPAT user_frames_follow_frame_pointers frames32
 test_case nmi_samples_code_that_masks_interrupts sample time
+test_case nmi_finds_the_trail_of_what_it_interrupts
 test_case nmi_does_not_spoil_the_timers_sample
 test_case --needs CONFIG_BPF_JIT_DEFAULT_ON chains_pass_through_bpf_code
 run_cases

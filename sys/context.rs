@@ -36,9 +36,13 @@ impl IrqContext {
         Self(self.0.wrapping_add(shims::rust_fprof_hardirq_offset))
     }
 
+    pub(super) fn without_hardirq(self) -> Self {
+        Self(self.0 & !shims::rust_fprof_hardirq_mask)
+    }
+
     /// Returns that of the code which this hard interrupt or NMI has interrupted.
     #[inline(always)]
-    pub(crate) fn interrupted(self) -> Self {
+    pub(super) fn interrupted(self) -> Self {
         // An NMI adds to both counts.
         let nmi_offset = shims::rust_fprof_nmi_mask & shims::rust_fprof_nmi_mask.wrapping_neg();
         let nmi = if self.level() == Level::Nmi {

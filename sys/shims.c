@@ -371,6 +371,11 @@ bool rust_fprof_counter_is_software(struct perf_event *event)
 }
 #endif
 
+bool rust_fprof_regs_irqs_disabled(struct pt_regs *regs)
+{
+	return regs_irqs_disabled(regs);
+}
+
 bool rust_fprof_user_mode(struct pt_regs *regs)
 {
 	return user_mode(regs);

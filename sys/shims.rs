@@ -105,6 +105,7 @@ unsafe extern "C" {
     pub(super) fn rust_fprof_counter_can_sample(event: *mut perf_event) -> bool;
     pub(super) fn rust_fprof_counter_count(event: *mut perf_event) -> u64;
     pub(super) fn rust_fprof_counter_is_software(event: *mut perf_event) -> bool;
+    pub(super) fn rust_fprof_regs_irqs_disabled(regs: *const pt_regs) -> bool;
     pub(super) fn rust_fprof_user_mode(regs: *const pt_regs) -> bool;
 
     pub(super) fn rust_fprof_lookup(parent: *mut dentry, name: *const c_char) -> *mut dentry;

@@ -5,7 +5,7 @@
 //! A caller is given by its return address minus one. That is within the call, even where the
 //! call ends its function.
 
-use super::{arch, cpu::PreemptOff, exports, shims, task::Task};
+use super::{arch, context::IrqContext, cpu::PreemptOff, exports, shims, task::Task};
 use core::sync::atomic::AtomicU64;
 use kernel::bindings;
 
@@ -30,6 +30,18 @@ impl<'a> Interrupted<'a> {
     pub(crate) fn in_user_mode(self) -> bool {
         // SAFETY: The registers are valid for reads.
         unsafe { shims::rust_fprof_user_mode(self.0) }
+    }
+
+    /// Returns the context that the code runs in.
+    pub(crate) fn context(self) -> IrqContext {
+        let context = IrqContext::current().interrupted();
+        // arm64 takes such code's pseudo-NMI as an interrupt first, which adds to the count too.
+        //
+        // SAFETY: The shim only reads the registers.
+        match unsafe { shims::rust_fprof_regs_irqs_disabled(self.0) } {
+            true => context,
+            false => context.without_hardirq(),
+        }
     }
 
     /// Gives `store` the kernel's frames, innermost first, until it declines one.

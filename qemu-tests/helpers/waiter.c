@@ -24,7 +24,8 @@
 #include <unistd.h>
 
 /* read() has no frame record, so frame pointers lead past its direct caller. */
-#define FRAME __attribute__((noipa, optimize("no-omit-frame-pointer", "no-optimize-sibling-calls")))
+#define FRAME __attribute__((noinline, noipa, \
+			     optimize("no-omit-frame-pointer", "no-optimize-sibling-calls")))
 
 #define MS 1000000L
 #define TURNS 10

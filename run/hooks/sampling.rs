@@ -19,7 +19,6 @@ use crate::{
     sys::{
         arch::MCOUNT_INSN_SIZE,
         clock,
-        context::IrqContext,
         cpu::PreemptOff,
         perf::{self, Adjustment, Overflow, Sampler},
         stack::Stack,
@@ -150,7 +149,7 @@ impl<'a> Sample<'a> {
 
         let address = interrupted.address();
         let stack = Stack::of(interrupted, cpu.global().landmarks(), self.preempt);
-        let lane = self.slow.lane(IrqContext::current().interrupted(), &stack);
+        let lane = self.slow.lane(interrupted.context(), &stack);
         let last_call = lane.map(|(_, lane)| lane.trail.last_call());
         let node = lane.and_then(|(_, lane)| {
             let innermost = lane.trail.innermost(&stack);

@@ -19,11 +19,15 @@
 	incq	FPROF_COUNTER_HITS(%r10)
 .endm
 
-/* Hashes the registers that a function keeps for its caller, into %eax. */
+/*
+ * Hashes the registers that a function keeps for its caller, into %eax. With
+ * small factors, two counters of one loop could cancel.
+ */
 .macro FINGERPRINT
-	leal	(%rbx,%rbp,2), %eax
-	.irp reg, r12, r13, r14, r15
-	leal	(%\reg,%rax,2), %eax
+	movl	%ebx, %eax
+	.irp reg, ebp, r12d, r13d, r14d, r15d
+	imull	$FPROF_HASH, %eax, %eax
+	addl	%\reg, %eax
 	.endr
 .endm
 

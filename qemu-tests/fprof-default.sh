@@ -119,6 +119,13 @@ a_name_takes_the_compilers_copies() {
 	expect -z "${report[fx_copied.isra.0.hits]:-}"
 }
 
+a_module_may_be_loaded_later() {
+	attempt fprof record -o "$tmp/out" -f :mod:fprof_plugin_a -- \
+		insmod "$FPROF_FIXTURES/fprof_plugin_a.ko"
+	defer unload_plugin plugin_a
+	expect_match "$complaint" 'no function is hooked until a module.*saved'
+}
+
 test_case has_exact_paths_and_sampled_time
 test_case raw_keeps_the_profilers_time
 test_case the_samplers_interrupts_have_no_hits
@@ -130,4 +137,5 @@ test_case falls_back_without_the_right_to_sample
 test_case top_narrows_each_interval
 test_case a_mistyped_function_gets_near_names
 test_case a_name_takes_the_compilers_copies
+test_case a_module_may_be_loaded_later
 run_cases

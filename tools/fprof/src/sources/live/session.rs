@@ -11,6 +11,7 @@ use crate::sources::symbols::{Scope, Symbolizer};
 use crate::sources::types::{Types, BTF_FOLDER};
 use crate::text::shell_words;
 use anyhow::{Context, Result};
+use fprof_profile::snapshot::info::FUNCTIONS;
 use std::time::SystemTime;
 
 /// A run that is going on. Dropping it, or dying, stops the run and restores the settings.
@@ -66,6 +67,14 @@ impl Session {
             .transpose()?;
         let origin = origin(plan, child.is_some());
         let mode = enable(&claim, &settings)?;
+        if mode.needs().entries
+            && claim
+                .tracefs
+                .status(FUNCTIONS)
+                .is_ok_and(|count| count == "0")
+        {
+            note("no function is hooked until a module that :mod: names is loaded");
+        }
         let mut session = Self {
             finisher: Finisher {
                 symbolizer: symbolizer.filter(|_| settings.has_addresses(mode)),

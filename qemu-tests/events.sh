@@ -62,6 +62,21 @@ hardware_events_weigh_their_number() {
 	expect_paths path_calls . -le $((${reading[fx_burst.outer]} / 200000))
 }
 
+events_follow_hotplug() {
+	set_online 1 0
+	profile sample event=page-faults
+	set_online 1 1
+	set_online 2 0
+	set_online 2 1
+	pause 0.2
+	taskset -c 1 waiter faults >/dev/null
+	taskset -c 2 waiter faults >/dev/null
+	set_online 3 0
+	stop
+	read_path_times
+	expect_paths path_ns '^waiter;' -ge 30000
+}
+
 missing_event_is_refused() {
 	expect_failure fprof record -o "$tmp/profile" -e LLC-load-misses -- true
 	expect_match "$complaint" 'CPU 0 has no counter for LLC-load-misses; .*virtual machine'
@@ -81,5 +96,6 @@ test_case migrations_have_the_frames_of_the_task_that_arrives
 # x86's own PMU, if there is one, is asked before any other.
 test_case --needs no-file:/sys/bus/event_source/devices/cpu hardware_events_weigh_their_number
 test_case --needs no-file:/sys/bus/event_source/devices/cpu missing_event_is_refused
+test_case --needs CONFIG_HOTPLUG_CPU events_follow_hotplug
 test_case events_go_with_no_other_times
 run_cases

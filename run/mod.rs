@@ -9,7 +9,8 @@
 //!
 //! From the outermost: an open file's lock, or the module notifier chain's; the [`Profiler`]'s;
 //! ftrace's; CPU hotplug's; a run's [`TableStore`](state::TableStore) or its sampler's counters;
-//! and the error log's. Hotplug callbacks take only the last three. Hooks take none.
+//! and the error log's. Hotplug callbacks take only the last three. Hooks take none. perf takes the
+//! hotplug lock for a software event, so such a counter is made and released outside it.
 
 #![deny(unsafe_code)]
 

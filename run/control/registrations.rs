@@ -105,7 +105,7 @@ impl Registrations {
             }
         }
         let access = HookAccess::new(state.clone())?;
-        let sampler = config.needs.samples.then(|| Sampler::start(state));
+        let sampler = config.needs.samples.then(|| Sampler::start(state, queue));
         Ok(Self {
             sampler: sampler.transpose()?,
             access,

@@ -126,6 +126,19 @@ all_functions_have_the_paths_of_graph_mode() {
 	expect $((1000 * strays)) -le "$calls"
 }
 
+# The kernel moves its stack at each, and leaves the calls of the last fault intact in the gap.
+system_calls_are_outermost() {
+	local _
+
+	name_task caller
+	start mode=paths 'filter=*' "pids=$BASHPID"
+	for _ in {1..20}; do (:); done
+	stop
+	read_path_calls
+	expect "${path_calls[caller;__x64_sys_exit_group]}" -ge 20
+	expect_paths path_calls '^caller;.*;__x64_sys_[^;]*$' -eq 0
+}
+
 time_is_sampled_and_goes_to_tail_callers_too() {
 	profile_caller 'filter=fx_* *sys_write ksys_write'
 	fixture nest 0 100000 200000
@@ -213,6 +226,7 @@ test_case path_follows_a_migration
 test_case calls_too_deep_keep_their_hits
 test_case another_tracer_leaves_the_paths_alone function function_graph
 test_case all_functions_have_the_paths_of_graph_mode
+test_case --needs CONFIG_X86_64 system_calls_are_outermost
 test_case time_is_sampled_and_goes_to_tail_callers_too
 test_case sleep_is_exact_and_below_its_call
 test_case time_is_whole_by_samples

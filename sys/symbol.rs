@@ -17,7 +17,7 @@ pub(crate) struct Symbol<'a> {
     /// Empty for the kernel itself.
     pub(crate) module: &'a [u8],
     pub(crate) offset: usize,
-    size: usize,
+    pub(super) size: usize,
 }
 
 /// Looks up addresses, one at a time.

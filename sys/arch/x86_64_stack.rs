@@ -15,12 +15,16 @@ pub(crate) const HAS_TAIL_CALLS: bool = true;
 const POSITION_BIAS: usize = 24;
 
 /// The functions that move the stack by a random amount before they make a system call.
-const SYSTEM_CALL_ENTRIES: [&[u8]; 4] = [
+const SYSTEM_CALL_ENTRIES: [&[u8]; 3] = [
     b"do_syscall_64",
     b"__do_fast_syscall_32",
     b"do_int80_emulation",
-    b"x64_sys_call",
 ];
+/// What those call. Without frame pointers, they jump to any system call but one that never returns.
+const DISPATCHERS: [&[u8]; 2] = [b"x64_sys_call", b"ia32_sys_call"];
+
+/// With call depth tracking, calls go to the padding before a function.
+const MAX_PADDING: usize = 16;
 
 /// A function's entry.
 #[derive(Clone, Copy)]
@@ -56,6 +60,7 @@ impl Arrival {
 #[derive(Clone, Default)]
 pub(crate) struct Landmarks {
     system_call_entries: [Range<usize>; SYSTEM_CALL_ENTRIES.len()],
+    dispatchers: [Range<usize>; DISPATCHERS.len()],
     /// What fgraph replaces return addresses with.
     pub(super) return_to_handler: Range<usize>,
 }
@@ -68,20 +73,44 @@ impl Landmarks {
         let count =
             unsafe { exports::stack_trace_save(frames.as_mut_ptr(), frames.len() as u32, 0) };
         let mut resolver = Resolver::new();
-        // The outermost is assembly. The last name is a frame only with frame pointers.
-        let outer = || frames[..count as usize].iter().rev().skip(1).take(2);
-        let find = |name| outer().find_map(|frame| resolver.find_after(*frame, name));
+        // The outermost is assembly.
+        let entry = frames[..count as usize].iter().rev().nth(1);
+        let system_call_entries = SYSTEM_CALL_ENTRIES
+            .map(|name| resolver.find_after(*entry?, name))
+            .map(Option::unwrap_or_default);
+        let find_callee = |name| {
+            let code = system_call_entries.iter().cloned().flatten();
+            code.filter_map(callee_before).find_map(|callee| {
+                let inside = callee.wrapping_add(MAX_PADDING);
+                let found = resolver
+                    .resolve(inside)
+                    .filter(|found| found.name == name)?;
+                Some(inside - found.offset..inside - found.offset + found.size)
+            })
+        };
         Self {
-            system_call_entries: SYSTEM_CALL_ENTRIES.map(find).map(Option::unwrap_or_default),
+            dispatchers: DISPATCHERS.map(find_callee).map(Option::unwrap_or_default),
+            system_call_entries,
             return_to_handler: arch::return_trampoline(),
         }
     }
 
     #[inline(always)]
     fn is_system_call_entry(&self, address: usize) -> bool {
-        let [a, b, c, d] = &self.system_call_entries;
-        a.contains(&address) || b.contains(&address) || c.contains(&address) || d.contains(&address)
+        let ([a, b, c], [d, e]) = (&self.system_call_entries, &self.dispatchers);
+        [a, b, c, d, e].iter().any(|code| code.contains(&address))
     }
+}
+
+/// Returns what the bytes before `next` would call, if they can be a direct call.
+#[inline(always)]
+fn callee_before(next: usize) -> Option<usize> {
+    const CALL: u8 = 0xe8;
+
+    let next = next as i32 as usize;
+    // SAFETY: The top 2 GiB have code and data, and no device's registers but in the fixmap.
+    let bytes = unsafe { shims::rust_fprof_peek(next.wrapping_sub(8)) };
+    ((bytes >> 24) as u8 == CALL).then(|| next.wrapping_add((bytes >> 32) as i32 as usize))
 }
 
 /// The running task's or interrupt's stack, from some point outwards.
@@ -188,16 +217,8 @@ impl<'a> Stack<'a> {
     /// Returns whether the instruction before `return_address` calls the function with this `hook`.
     #[inline(always)]
     pub(crate) fn calls_directly(&self, return_address: u32, hook: usize) -> bool {
-        const CALL: u8 = 0xe8;
-        /// With call depth tracking, calls go to the padding before a function.
-        const MAX_PADDING: usize = 16;
-
-        let next = return_address as i32 as usize;
-        // SAFETY: The top 2 GiB have code and data, and no device's registers but in the fixmap.
-        let bytes = unsafe { shims::rust_fprof_peek(next.wrapping_sub(8)) };
-        let target = next.wrapping_add((bytes >> 32) as i32 as usize);
-        (bytes >> 24) as u8 == CALL
-            && hook.wrapping_sub(target) <= arch::MAX_HOOK_OFFSET + MAX_PADDING
+        callee_before(return_address as usize)
+            .is_some_and(|callee| hook.wrapping_sub(callee) <= arch::MAX_HOOK_OFFSET + MAX_PADDING)
     }
 
     /// `address` must be, or have been, on a stack.

@@ -24,7 +24,7 @@ indirect_calls_are_told_from_tail_calls() {
 	stop
 	# The compiler decides by which of its names that function is known.
 	read_tables
-	[[ ${hits[fx_aliased]:-} ]] || first=alias
+	[[ ${hits[fx_aliased]:-} ]] || first='alias'
 	if has_tail_calls; then
 		expect_calls 'caller;fx_'{"$first",jumper,'jumper;fx_leaf',leaf}=100
 	else

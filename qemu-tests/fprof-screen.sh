@@ -126,6 +126,19 @@ tui_opens_folds_and_searches_a_kept_call() {
 	await 'kept calls'
 }
 
+has_ended() {
+	[[ ! -e /proc/$1/exe ]]
+}
+
+a_hangup_ends_the_browser() {
+	record_sample_profile
+	open_terminal 100 cat
+	terminal new-window -c "$tmp" 'echo $$ >pid; exec fprof tui'
+	await 'fprof tui'
+	terminal kill-window
+	wait_until has_ended "$(<"$tmp/pid")"
+}
+
 task_names_stay_text() {
 	profile graph
 	in_task $'\e[2J\e]2;x\a\n' fixture leaf 1
@@ -179,6 +192,7 @@ test_case top_restores_the_terminal_on_sigterm
 test_case top_prints_rates_without_a_terminal
 test_case tui_folds_searches_and_jumps
 test_case tui_opens_folds_and_searches_a_kept_call
+test_case a_hangup_ends_the_browser
 test_case task_names_stay_text
 test_case output_fits_the_terminal
 test_case long_output_goes_through_the_pager

@@ -11,6 +11,7 @@ use ratatui::layout::{Constraint, Layout};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Text};
 use ratatui::{DefaultTerminal, Frame};
+use rustix::event::{poll, PollFd, PollFlags, Timespec};
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
@@ -51,7 +52,16 @@ impl Terminal {
         if std::mem::take(&mut self.outdated) {
             self.screen.draw(|frame| draw(frame, browser))?;
         }
-        self.outdated = event::poll(patience.min(LONGEST_WAIT))?;
+        // crossterm would read a terminal that has hung up for ever, so the wait is ours.
+        for wait in [Duration::ZERO, patience.min(LONGEST_WAIT)] {
+            if hangs_up_within(wait) {
+                return Ok(Flow::Quit);
+            }
+            self.outdated = event::poll(Duration::ZERO)?;
+            if self.outdated {
+                break;
+            }
+        }
         Ok(match self.outdated.then(event::read).transpose()? {
             Some(Event::Key(key)) => browser.press(key),
             _ => Flow::Continue,
@@ -64,6 +74,14 @@ impl Drop for Terminal {
         // A terminal that has hung up needs no restoring.
         let _ = ratatui::try_restore();
     }
+}
+
+/// Waits for input or a signal, and returns whether the terminal has gone.
+fn hangs_up_within(wait: Duration) -> bool {
+    let output = io::stdout();
+    let mut terminal = [PollFd::new(&output, PollFlags::IN)];
+    let waited = poll(&mut terminal, Timespec::try_from(wait).ok().as_ref());
+    waited.is_ok() && terminal[0].revents().contains(PollFlags::HUP)
 }
 
 /// Only bold and reverse video are used, so that it reads the same with `NO_COLOR` and any theme.
